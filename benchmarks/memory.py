@@ -6,7 +6,7 @@ from benchmarks.bench import Bench
 from benchmarks.deployment import Deployment, deployed
 from benchmarks.harness import Figures, report
 from benchmarks.traffic import FEATURES, Part, shop, split
-from touchline.streamer.engine.partition import CHANGES, TOTALS
+from touchline.streamer.engine.stored_totals import CHANGES, TOTALS
 from touchline.streamer.engine.users import decode_user
 from touchline.streamer.events import CLICK, IMPRESSION
 from touchline.streamer.settings import Settings

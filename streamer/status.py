@@ -2,7 +2,8 @@
 
 import logging
 
-from touchline.streamer.engine.partition import META, OUTBOX, Position, read_totals
+from touchline.streamer.engine.partition import META, OUTBOX, Position
+from touchline.streamer.engine.stored_totals import read_totals
 from touchline.streamer.identity import stored_identity
 from touchline.streamer.kafka.admin import Admin
 from touchline.streamer.kafka.clients import KafkaUnavailable

@@ -1,7 +1,6 @@
 """One partition's state in a store: how it is laid out, loaded and committed."""
 
 import os
-import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,17 +8,15 @@ from typing import NamedTuple
 import msgspec
 
 from touchline.streamer.engine.feed import Message
+from touchline.streamer.engine.stored_totals import StoredTotals
 from touchline.streamer.engine.timers import Timers
 from touchline.streamer.engine.users import Key, User, decode_user, encode
 from touchline.streamer.stores.base import USERS, Fenced, Store, Write
 from touchline.streamer.times import NEVER
-from touchline.streamer.totals import Totals, pack
+from touchline.streamer.totals import Totals
 
 META, OUTBOX, TIMEOUTS, EXPIRIES = "meta", "outbox", "timeouts", "expiries"
 LUMPS = "spend"  # a table of what `spend` events have set
-TOTALS = "totals"  # a table with one field a day
-CHANGES = "changes"  # a log of the differences not yet folded into it
-_SMALLEST_FOLD = 32 * 1024
 
 _decode_messages = msgspec.msgpack.Decoder(list[Message]).decode
 
@@ -69,7 +66,7 @@ class Partition:
         """With a `tally`, totals are added to it and not stored."""
         self.number, self.count, self._tally = number, count, tally
         self._store = store
-        snapshot = store.snapshot(number, (META, OUTBOX, TIMEOUTS, EXPIRIES), (CHANGES,))
+        snapshot = store.snapshot(number, (META, OUTBOX, TIMEOUTS, EXPIRIES))
         self._token = snapshot.token
         self.meta = snapshot.tables[META]
         self.position = Position.of(self.meta)
@@ -79,8 +76,7 @@ class Partition:
             OutboxEntry(number, name, _decode_messages(entry))
             for name, entry in sorted(snapshot.tables[OUTBOX].items())
         ]
-        self._unfolded = Totals.unpack(snapshot.logs[CHANGES])
-        self._bytes_until_fold = _SMALLEST_FOLD - sum(map(len, snapshot.logs[CHANGES]))
+        self._totals = StoredTotals(store, number)
 
     @property
     def has_due_timers(self) -> bool:
@@ -111,7 +107,7 @@ class Partition:
         position.next_timeout, position.next_expiry = self.timeouts.earliest, self.expiries.earliest
         write.sets[META] = {"position": msgspec.json.encode(position)}
         if self._tally is None:
-            self._save_totals(update.totals, write)
+            self._totals.save(update.totals, write, self._token)
         else:
             self._tally.add(update.totals.items())
 
@@ -141,43 +137,11 @@ class Partition:
         """Raise Fenced if the store's state is no longer the one in view."""
         self._store.get(self.number, self._token, USERS, ())
 
-    def _save_totals(self, change: Totals, write: Write) -> None:
-        if not change:
-            return
-        self._unfolded.add(change.items())
-        if self._bytes_until_fold > 0:
-            write.appends[CHANGES] = pack(change)
-            self._bytes_until_fold -= len(write.appends[CHANGES])
-            return
-        days = self._unfolded.by_day()
-        stored = self._store.get(self.number, self._token, TOTALS, list(map(str, days)))
-        folded = write.sets[TOTALS] = {}
-        for (day, amounts), old in zip(days.items(), stored, strict=True):
-            totals = Totals.unpack([old] if old else [])
-            totals.add(amounts.items())
-            folded[str(day)] = pack({key: amount for key, amount in totals.items() if amount})
-        write.drops.append(CHANGES)
-        self._unfolded = Totals()
-        # Wait in proportion to what a fold rewrites, so that it costs the same per event.
-        # At random, so that partitions do not all fold at once and hold up the feed.
-        wait = max(_SMALLEST_FOLD, 2 * sum(map(len, folded.values())))
-        self._bytes_until_fold = int(wait * random.uniform(1, 2))
-
     def _read_logs(self, names: list[str]) -> dict[str, list[bytes]]:
         snapshot = self._store.snapshot(self.number, logs=names)
         if snapshot.token != self._token:
             raise Fenced
         return snapshot.logs
-
-
-def read_totals(store: Store, partitions: int) -> Totals:
-    """The committed totals of all partitions."""
-    snapshots = (store.snapshot(number, (TOTALS,), (CHANGES,)) for number in range(partitions))
-    return Totals.unpack(
-        packed
-        for snapshot in snapshots
-        for packed in (*snapshot.tables[TOTALS].values(), *snapshot.logs[CHANGES])
-    )
 
 
 def _new_token() -> bytes:

@@ -15,7 +15,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from touchline.models.errors import TouchlineError
-from touchline.streamer.engine.partition import read_totals
+from touchline.streamer.engine.stored_totals import read_totals
 from touchline.streamer.monitoring.business import set_window, windows
 from touchline.streamer.monitoring.metrics import BusinessMetrics
 from touchline.streamer.status import read_stream_time

@@ -8,7 +8,8 @@ from tests.reference import DAY, Tombstone, standing
 from touchline.streamer.engine.batch import Batch, Origin, heartbeat, partition_of
 from touchline.streamer.engine.engine import Engine
 from touchline.streamer.engine.notes import Settled, encode_note
-from touchline.streamer.engine.partition import OUTBOX, Partition, read_totals
+from touchline.streamer.engine.partition import OUTBOX, Partition
+from touchline.streamer.engine.stored_totals import read_totals
 from touchline.streamer.engine.users import decode_user
 from touchline.streamer.settings import Settings
 from touchline.streamer.stores.memory import MemoryStore

@@ -10,7 +10,7 @@ from tests.models.builders import tiny_bundle
 from tests.reference import DAY, Reference
 from tests.streamer.driver import Driver
 from touchline.offline import api
-from touchline.streamer.engine import partition, step
+from touchline.streamer.engine import step, stored_totals
 
 
 def run_roughly(events, seed, **options):
@@ -41,7 +41,7 @@ def check(driver, events, **rules):
 @pytest.mark.parametrize("seed", range(150))
 def test_engine_equals_a_plain_recomputation(seed, monkeypatch):
     if seed % 2:  # so that small histories reach folds, and timers left for the next commit
-        monkeypatch.setattr(partition, "_SMALLEST_FOLD", 500)
+        monkeypatch.setattr(stored_totals, "_SMALLEST_FOLD", 500)
         monkeypatch.setattr(step, "TIMERS_PER_STEP", 2)
     events = with_resends(history(seed), seed)
     max_touches = 3 if seed % 3 == 0 else 1000
