@@ -13,7 +13,7 @@ from kafka.errors import KafkaError, OffsetOutOfRangeError
 from touchline.models.errors import TouchlineError, UsageError
 from touchline.offline.files.recording import FORMAT, Entry, Header, write_recording
 from touchline.offline.progress import progress_bar
-from touchline.streamer.decoding import MAX_RECORD_BYTES
+from touchline.streamer.fields import MAX_RECORD_BYTES
 from touchline.streamer.kafka.admin import Admin
 from touchline.streamer.kafka.clients import MAX_MESSAGE_BYTES, KafkaUnavailable, connection_options
 from touchline.streamer.outbox import FORWARDED_HEADER

@@ -2,6 +2,9 @@
 
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal, InvalidOperation
+from itertools import repeat
+from operator import sub
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from touchline.models.errors import UsageError
@@ -16,16 +19,31 @@ _QUARTER_HOUR = HOUR // 4
 
 def parse_time(value: str | float, zone: tzinfo) -> int:
     """Microseconds since 1970 from ISO 8601 or a Unix number. Raises ValueError."""
-    if type(value) is int:
-        time = _from_unix(value)
-    elif type(value) is str and value[4:5] == "-" and value[-1] == "Z":
-        since = datetime.fromisoformat(value) - _EPOCH  # dividing it would take twice as long
-        time = (since.days * 86_400 + since.seconds) * 1_000_000 + since.microseconds
-    else:
-        time = _from_text(str(value).strip(), zone)
+    time = _from_unix(value) if type(value) is int else _from_text(str(value).strip(), zone)
     if not 0 <= time < _YEAR_9000:
         raise ValueError("out of range")
     return time
+
+
+def parse_times(values: list[Any], zone: tzinfo) -> list[int | None]:
+    """As `parse_time`, with None for what it refuses, and faster if all have an offset."""
+    try:
+        times: list[Any] = [
+            (since.days * 86_400 + since.seconds) * 1_000_000 + since.microseconds
+            for since in map(sub, map(datetime.fromisoformat, values), repeat(_EPOCH))
+        ]
+        if min(times) >= 0 and max(times) < _YEAR_9000:
+            return times
+    except (TypeError, ValueError):
+        pass
+    return [_time_or_none(value, zone) for value in values]
+
+
+def _time_or_none(value: str | float, zone: tzinfo) -> int | None:
+    try:
+        return parse_time(value, zone)
+    except (ValueError, OverflowError):
+        return None
 
 
 def given_time(text: str | None, name: str, timezone: str) -> int | None:
@@ -65,7 +83,7 @@ def _from_unix(number: int | Decimal) -> int:
 
 
 def to_datetime(time: int) -> datetime:
-    return _EPOCH + timedelta(0, *divmod(time, 1_000_000))
+    return _EPOCH + _MICROSECOND * time
 
 
 def format_time(time: int) -> str:

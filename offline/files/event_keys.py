@@ -12,7 +12,7 @@ from touchline.offline.files.columns import no_column, plain
 from touchline.offline.files.event_columns import FEATURE, event_columns, has_flag
 from touchline.offline.files.flags import FLAG, FLAG_HEADERS, YES
 from touchline.offline.files.parts import Records
-from touchline.streamer.decoding import MAX_RECORD_BYTES
+from touchline.streamer.fields import MAX_RECORD_BYTES
 from touchline.streamer.settings import Settings
 
 _LISTED_KEYS = 30

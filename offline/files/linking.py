@@ -7,9 +7,10 @@ import msgspec
 import polars as pl
 
 from touchline.offline.files.rows import rewritten
-from touchline.streamer.decoding import Decoder, parse_fields
+from touchline.streamer.decoding import Decoder
 from touchline.streamer.engine.users import Link
 from touchline.streamer.events import CONVERSION, ERASE, IDENTIFY, REFUND, Event
+from touchline.streamer.fields import parse_fields
 from touchline.streamer.times import NEVER
 
 

@@ -7,8 +7,8 @@ import msgspec
 import polars as pl
 
 from touchline.models.errors import TouchlineError
-from touchline.streamer.decoding import Fields
 from touchline.streamer.events import MILLIONTHS, Event
+from touchline.streamer.fields import Fields
 from touchline.streamer.settings import Settings
 from touchline.streamer.times import Calendar, day_name, day_number, parse_time
 

@@ -6,7 +6,8 @@ import msgspec
 import polars as pl
 
 from touchline.offline.files.rows import rewritten
-from touchline.streamer.decoding import NO_FEATURES, Decoder, parse_fields
+from touchline.streamer.decoding import Decoder
+from touchline.streamer.fields import NO_FEATURES, parse_fields
 
 _TIE = ("rank", "file", "user")
 

@@ -8,7 +8,7 @@ import polars as pl
 from touchline.offline.files.lumps import Timestamp
 from touchline.offline.files.parts import Records
 from touchline.offline.files.rows import UNUSABLE, Row, frame_of
-from touchline.streamer.decoding import Decoder, parse_fields
+from touchline.streamer.decoding import Decoder
 from touchline.streamer.engine.admission import FUTURE_TOLERANCE
 from touchline.streamer.engine.users import encode
 from touchline.streamer.events import (
@@ -20,6 +20,7 @@ from touchline.streamer.events import (
     Rejected,
     unpack_features,
 )
+from touchline.streamer.fields import parse_fields
 from touchline.streamer.settings import Settings
 from touchline.streamer.times import NEVER, now
 

@@ -8,8 +8,8 @@ from touchline.offline.files.exports import exported_records
 from touchline.offline.files.opening import Source
 from touchline.offline.files.parts import Records
 from touchline.offline.files.recording import read_recording
-from touchline.streamer.decoding import MAX_RECORD_BYTES
 from touchline.streamer.engine.batch import heartbeat_time
+from touchline.streamer.fields import MAX_RECORD_BYTES
 from touchline.streamer.formats.converter import FORMATS
 from touchline.streamer.settings import Settings
 

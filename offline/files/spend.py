@@ -12,8 +12,8 @@ from touchline.offline.files.columns import CURRENCY_IN_HEADER, Chunk, plain
 from touchline.offline.files.spend_days import with_days
 from touchline.offline.files.spend_layouts import spend_columns, spend_rows
 from touchline.offline.files.whole import read_whole, refuse
-from touchline.streamer.decoding import MAX_AMOUNT, MAX_TEXT
 from touchline.streamer.events import BASELINE, MILLIONTHS, UNATTRIBUTED, UNSCORED
+from touchline.streamer.fields import MAX_AMOUNT, MAX_TEXT
 from touchline.streamer.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -1,9 +1,7 @@
 """The checks that each record of a batch goes through, in order, and where it goes after them."""
 
-from collections.abc import Callable
-
 from touchline.models.journeys import HOUR
-from touchline.streamer.decoding import Fields, parse_fields
+from touchline.streamer.decoding import Decoded, Decoder
 from touchline.streamer.engine import feed
 from touchline.streamer.engine.batch import Batch, heartbeat_time, partition_of
 from touchline.streamer.engine.links import Links
@@ -19,8 +17,6 @@ from touchline.streamer.totals import EVENTS, REJECTS, TIMELESS
 FUTURE_TOLERANCE = HOUR
 _NOTE = Event(-1, ERASE + 1, "")  # holds a note's place among the events
 
-Check = Callable[[Fields], tuple[str, Event]]
-
 
 class Admission:
     def __init__(self, batch: Batch, step: Step, number: int, count: int) -> None:
@@ -31,9 +27,9 @@ class Admission:
         self._links = Links(step, number, count, self.messages)
         self._notes: dict[int, Note] = {}
 
-    def run(self, check: Check) -> None:
+    def run(self, decoder: Decoder) -> None:
         step, number, count = self._step, self._number, self._count
-        ids, events = self._decode_all(check)
+        ids, events = self._decode_all(decoder)
         keys = keys_of(ids)
         others = [key_of(e.refers_to) for e in events if e is not None and e.kind == IDENTIFY]
         step.load({*keys, *others, *(note.to for note in self._notes.values() if note.to)})
@@ -71,14 +67,14 @@ class Admission:
         self._totals[EVENTS, TIMELESS, "accepted"] += accepted
         self._totals[EVENTS, TIMELESS, "duplicate"] += duplicate
 
-    def _decode_all(self, check: Check) -> tuple[list[str], list[Event | None]]:
+    def _decode_all(self, decoder: Decoder) -> Decoded:
         """Each record's user id and event. A record that needs nothing more has none."""
         records, at = self._batch.records, self._step.position
-        known = self._batch.decoded or ([""] * len(records), [None] * len(records))
+        known = self._batch.decoded or decoder.decode_all(records)
         ids, events = list(known[0]), list(known[1])
         for index in [index for index, event in enumerate(events) if event is None]:
             try:
-                ids[index], events[index] = check(parse_fields(records[index]))
+                ids[index], events[index] = decoder.decode(records[index])
             except Rejected as problem:
                 if note := note_in(records[index]):
                     events[index], self._notes[index] = _NOTE, note

@@ -55,7 +55,7 @@ class Engine:
     ) -> None:
         self.scorer = Scorer(settings, model, announces)
         self.limits = Limits.of(settings)
-        self._check = Decoder(settings).check
+        self._decoder = Decoder(settings)
         self._calendar = Calendar(settings.timezone)
         self._on_final = on_final
         self._on_commit = on_commit
@@ -82,7 +82,7 @@ class Engine:
         if batch is None:
             return Pending(partition, step, step.settle(), [], [])
         admission = Admission(batch, step, partition.number, partition.count)
-        admission.run(self._check)
+        admission.run(self._decoder)
         step.position.offset = batch.next_offset
         conversions = list(map(batch.origin, admission.conversions)) if self._on_commit else []
         return Pending(partition, step, step.settle(), admission.messages, conversions)

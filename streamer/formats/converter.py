@@ -1,7 +1,7 @@
 """The formats by name, and what files and `ingest` both do around them."""
 
-from touchline.streamer.decoding import MAX_RECORD_BYTES, Fields
 from touchline.streamer.events import Rejected
+from touchline.streamer.fields import MAX_RECORD_BYTES, Fields
 from touchline.streamer.formats import ga4, segment, snowplow
 from touchline.streamer.formats.shop import Shop
 from touchline.streamer.settings import Settings

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from touchline.streamer.decoding import MAX_AMOUNT, MAX_TEXT
 from touchline.streamer.events import Rejected
+from touchline.streamer.fields import MAX_AMOUNT, MAX_TEXT
 from touchline.streamer.times import parse_time
 
 Parsed = TypeVar("Parsed")

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from touchline.streamer.decoding import Fields
+from touchline.streamer.fields import Fields
 from touchline.streamer.formats.channels import Page
 from touchline.streamer.formats.reading import (
     Scalar,

@@ -10,8 +10,8 @@ import msgspec
 from xxhash import xxh3_128_hexdigest
 
 from touchline.models.journeys import HOUR
-from touchline.streamer.decoding import Fields
 from touchline.streamer.engine.cutting import VISIT_GAP
+from touchline.streamer.fields import Fields
 from touchline.streamer.formats.channels import Channels, Page
 from touchline.streamer.formats.reading import missing
 from touchline.streamer.settings import Settings

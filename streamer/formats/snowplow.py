@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from touchline.streamer.decoding import Fields
 from touchline.streamer.events import Rejected
+from touchline.streamer.fields import Fields
 from touchline.streamer.formats.channels import Page
 from touchline.streamer.formats.reading import amount, identifier, missing, parsed, utc_time
 from touchline.streamer.formats.shop import REFUND, Order, Seen, Shop, login, payment

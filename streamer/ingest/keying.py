@@ -6,10 +6,10 @@ from zoneinfo import ZoneInfo
 import msgspec
 from confluent_kafka import Message
 
-from touchline.streamer.decoding import Fields, parse_fields
 from touchline.streamer.engine.batch import heartbeat_time, partition_of
 from touchline.streamer.engine.notes import is_note
 from touchline.streamer.events import Rejected
+from touchline.streamer.fields import Fields, parse_fields
 from touchline.streamer.formats.converter import FORMATS, Converter
 from touchline.streamer.formats.refusals import refusal
 from touchline.streamer.ingest.lanes import TIMELESS, Keyed

@@ -9,8 +9,9 @@ import pytest
 from touchline.models.errors import TouchlineError
 from touchline.offline.files import sorting
 from touchline.offline.files.history import open_history
-from touchline.streamer.decoding import MAX_RECORD_BYTES, Decoder
+from touchline.streamer.decoding import Decoder
 from touchline.streamer.events import Rejected, event_order
+from touchline.streamer.fields import MAX_RECORD_BYTES
 from touchline.streamer.settings import Settings
 
 SETTINGS = Settings()

@@ -1,11 +1,13 @@
 import json
 import random
+from zoneinfo import ZoneInfo
 
 import pytest
 
 from touchline.streamer.decoding import Decoder
 from touchline.streamer.events import CLICK, Event, Rejected, unpack_features
 from touchline.streamer.settings import Settings
+from touchline.streamer.times import parse_time
 
 TOUCH = {"event_id": "e", "user_id": "u", "type": "click", "timestamp": 1, "channel": "tv"}
 MOMENT = 1_772_357_400_123_000
@@ -119,3 +121,24 @@ def test_no_record_raises_anything_but_a_reject():
             problem.message.encode()
             outcomes.add(problem.reason)
     assert outcomes == {"accepted", "invalid", "malformed"}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_decoding_many_agrees_with_decoding_each(seed):
+    rng, decoder = random.Random(seed), Decoder(Settings(timezone="Asia/Tokyo"))
+    with_offsets = ["2026-03-01T09:30:00.1234567Z", "2026-03-01 09:30+05:30", "20260301T0930-01"]
+    others = ["2026-03-01T09:30:00", "20260301", 1772357400, "1969-12-31T23:59:59Z", None]
+    others += ["9000-01-01T00:00:00Z", " 2026-03-01t09:30:00z"]
+    stamps = [*with_offsets, rng.choice([*others, *with_offsets])]
+    records = [json.dumps(TOUCH | {"timestamp": stamp}).encode() for stamp in stamps]
+    records += rng.choice([[], [], [None], [b"{"]])
+
+    def alone(record):
+        try:
+            user_id, event = decoder.decode(record)
+        except Rejected:
+            return "", None
+        assert event.time == parse_time(json.loads(record)["timestamp"], ZoneInfo("Asia/Tokyo"))
+        return user_id, event
+
+    assert list(zip(*decoder.decode_all(records), strict=True)) == list(map(alone, records))
