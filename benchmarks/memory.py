@@ -6,11 +6,11 @@ from benchmarks.bench import Bench
 from benchmarks.deployment import Deployment, deployed
 from benchmarks.harness import Figures, report
 from benchmarks.traffic import FEATURES, Part, shop, split
+from touchline.streamer.engine.partition import Partition
 from touchline.streamer.engine.stored_totals import CHANGES, TOTALS
 from touchline.streamer.engine.users import decode_user
 from touchline.streamer.events import CLICK, IMPRESSION
 from touchline.streamer.settings import Settings
-from touchline.streamer.stores.base import USERS as USERS_TABLE
 
 USERS = 180_000
 DAYS = (45, 60, 75, 90)
@@ -51,6 +51,11 @@ def _bytes_of_totals(site: Deployment) -> int:
 
 
 def _retained_touches(site: Deployment) -> int:
-    stored = (site.store.values(number, USERS_TABLE) for number in range(Settings().partitions))
-    events = (event for users in stored for user in users for event in decode_user(user).events())
+    count = Settings().partitions
+    events = (
+        event
+        for partition in (Partition(site.store, number, count) for number in range(count))
+        for user in partition.all_users()
+        for event in partition.packer.events(decode_user(user))
+    )
     return sum(event.kind in (IMPRESSION, CLICK) for event in events)

@@ -28,6 +28,11 @@ class ReplayResult:
     time: int = -1  # when the history ends
     first_problem: str | None = None  # why the first rejected record was
 
+    def add(self, later: "ReplayResult") -> None:
+        self.totals.add(later.totals.items())
+        self.time = max(self.time, later.time)
+        self.first_problem = self.first_problem or later.first_problem
+
 
 class CohortRun:
     """Adds to `result`. `sink` is given what a worker would publish."""

@@ -11,8 +11,8 @@ VISIT = "\x1f"  # before a visit's id in `refers_to`. Other ids are trimmed, so 
 _MARK = "\x1f"
 
 
-class Event(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    """A checked event. The order of the fields is the stored format."""
+class Event(msgspec.Struct, array_like=True, gc=False):
+    """A checked event. Notes and refunds store its fields in this order."""
 
     time: int  # microseconds since 1970
     kind: int

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-Asked, Found = TypeVar("Asked"), TypeVar("Found")
+Asked = TypeVar("Asked")
+Found = TypeVar("Found")
 
 
 class Memo(dict[Asked, Found]):

@@ -9,12 +9,14 @@ from zoneinfo import ZoneInfo
 
 from touchline.models.errors import UsageError
 from touchline.models.journeys import HOUR
+from touchline.streamer.memo import Memo
 
 NEVER = 2**63 - 1
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _YEAR_9000 = (datetime(9000, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
 _QUARTER_HOUR = HOUR // 4
+_CACHED_QUARTERS = 200_000
 
 
 def parse_time(value: str | float, zone: tzinfo) -> int:
@@ -108,12 +110,10 @@ class Calendar:
 
     def __init__(self, timezone: str) -> None:
         self._zone = ZoneInfo(timezone)
-        self._days: dict[int, int] = {}  # every zone's midnight falls on a quarter hour
+        self._days = Memo(self._day_of_quarter, _CACHED_QUARTERS)
 
     def day(self, time: int) -> int:
-        try:
-            return self._days[time // _QUARTER_HOUR]
-        except KeyError:
-            day = day_number(to_datetime(time).astimezone(self._zone).date())
-            self._days[time // _QUARTER_HOUR] = day
-            return day
+        return self._days[time // _QUARTER_HOUR]  # every zone's midnight falls on one
+
+    def _day_of_quarter(self, quarter: int) -> int:
+        return day_number(to_datetime(quarter * _QUARTER_HOUR).astimezone(self._zone).date())

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from touchline.models.journeys import HOUR
 from touchline.streamer.events import CLICK, CONVERSION, IMPRESSION, VISIT, Event
@@ -52,32 +53,30 @@ class Journey(msgspec.Struct, gc=False):
 def cut(events: list[Event], timeout: int, max_touches: int) -> list[Journey]:
     """Cut ordered events into journeys. The last one, unless converted, is left open."""
     journeys = []
-    start, deadline, has_joins = 0, 0, False
+    start = deadline = 0
     for index, event in enumerate(events):
         if event.time > deadline and index > start:
-            run = events[start:index]
-            journeys.append(_journey(run, TIMED_OUT, deadline, has_joins, max_touches))
-            start, has_joins = index, False
+            journeys.append(journey_of(events[start:index], TIMED_OUT, deadline, max_touches))
+            start = index
         if event.kind == CONVERSION:
             run = events[start : index + 1]
-            journeys.append(_journey(run, CONVERTED, event.time, has_joins, max_touches))
-            start, has_joins = index + 1, False
+            journeys.append(journey_of(run, CONVERTED, event.time, max_touches))
+            start = index + 1
         else:
             deadline = event.time + timeout
-            if event.refers_to:
-                has_joins = True
     if start < len(events):
-        journeys.append(_journey(events[start:], OPEN, deadline, has_joins, max_touches))
+        journeys.append(journey_of(events[start:], OPEN, deadline, max_touches))
     return journeys
 
 
-def _journey(
-    events: list[Event], status: str, ends_at: int, has_joins: bool, max_touches: int
-) -> Journey:
+def journey_of(events: list[Event], status: str, ends_at: int, max_touches: int) -> Journey:
+    """The journey of events that are known to make up one."""
     touches = events[:-1] if status == CONVERTED else events
     joined: Sequence[Event] = ()
-    if has_joins:
-        touches, joined = _join_clicks(touches)
+    for touch in touches:
+        if touch.refers_to:
+            touches, joined = _join_clicks(touches)
+            break
     if len(touches) > max_touches:
         return Journey(events, status, ends_at, touches[-max_touches:], joined, True)
     return Journey(events, status, ends_at, touches, joined, False)
@@ -85,15 +84,16 @@ def _journey(
 
 def _join_clicks(events: list[Event]) -> tuple[list[Event], list[Event]]:
     """The touches, and the clicks that only joined an impression or went on with a visit."""
-    touches = {event.id: event for event in events}
-    impressions = {event.id for event in events if event.kind == IMPRESSION}
-    joined, visits = [], dict[str, Event]()
+    as_sent = {event.id: event for event in events}
+    touches, joined = as_sent.copy(), []
+    visits: dict[str, Event] = {}
     for click in events:
-        if (target := click.refers_to) in impressions:
-            shown = touches[target]
-            touches[target] = msgspec.structs.replace(
-                shown, kind=CLICK, amount=shown.amount + click.amount
-            )
+        if not (target := click.refers_to):
+            continue
+        if target in as_sent and as_sent[target].kind == IMPRESSION:
+            shown = touches[target] = replace(touches[target])
+            shown.kind = CLICK
+            shown.amount += click.amount
         elif target.startswith(VISIT):
             earlier = visits.get(target)
             visits[target] = visits[target.partition("/")[0]] = click

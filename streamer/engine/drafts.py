@@ -1,78 +1,33 @@
 """Revision, the one mechanism: cut a user's journeys again and report the difference."""
 
-from typing import NamedTuple
+from itertools import repeat
 
 from msgspec.structs import replace
 
 from touchline.streamer.engine.cutting import CONVERTED, OPEN, TIMED_OUT, Journey, cut
-from touchline.streamer.engine.ledger import Ledger
+from touchline.streamer.engine.limits import Limits
+from touchline.streamer.engine.outcome import Change, Outcome
+from touchline.streamer.engine.packing import Packer
 from touchline.streamer.engine.partition import Position
+from touchline.streamer.engine.refunds import drop_spent, lone_refunds, refunded
 from touchline.streamer.engine.users import Key, Ties, User, encode, key_of
-from touchline.streamer.events import REFUND, WHOLE_ORDER, Event, event_order
-from touchline.streamer.settings import Settings
+from touchline.streamer.events import REFUND, Event, event_order
 from touchline.streamer.times import NEVER
 
 _NO_TIES = Ties()
 
 
-class Limits(NamedTuple):
-    """The settings that shape journeys, as plain numbers."""
-
-    timeout: int
-    lateness: int
-    refund_window: int
-    max_touches: int
-    markov_order: int
-
-    @classmethod
-    def of(cls, settings: Settings) -> "Limits":
-        return cls(*(getattr(settings, name) for name in cls._fields))
-
-    def final_at(self, journey: Journey) -> int:
-        """Once stream time is past this, no event can change the journey."""
-        wait = self.lateness + (self.refund_window if journey.status == CONVERTED else 0)
-        return journey.ends_at + wait
-
-
-class Change(NamedTuple):
-    """With `old` and `new` the same, the journey is erased: it counts on, but names no one."""
-
-    user_id: str
-    old: Journey | None
-    new: Journey | None
-
-
-class Outcome(NamedTuple):
-    """What the drafts of one step report."""
-
-    ledger: Ledger
-    changes: list[Change]
-    finals: list[tuple[str, Journey]]
-
-
-def stored_journeys(user: User, limits: Limits) -> list[Journey]:
+def stored_journeys(user: User, packer: Packer, limits: Limits) -> list[Journey]:
     """A user's journeys as they were last counted and published."""
-    journeys = cut(user.events(), limits.timeout, limits.max_touches)
+    journeys = cut(packer.events(user), limits.timeout, limits.max_touches)
     if journeys and journeys[-1].status == OPEN and not user.tail:
         journeys[-1].status = TIMED_OUT
     if credits := user.credits():
         for journey in journeys:
             if journey.status == CONVERTED:
                 journey.credit = credits[journey.conversion.id]
-                journey.refunded = _refunded(journey, user, limits)
+                journey.refunded = refunded(journey.conversion, user.ties, limits)
     return journeys
-
-
-def _refunded(journey: Journey, user: User, limits: Limits) -> int:
-    if user.ties is None:
-        return 0
-    order = journey.conversion
-    amounts = [
-        order.amount if refund.amount == WHOLE_ORDER else refund.amount
-        for refund in user.ties.refunds
-        if refund.refers_to == order.id and abs(refund.time - order.time) <= limits.refund_window
-    ]
-    return min(sum(amounts), order.amount)
 
 
 class Draft:
@@ -86,14 +41,17 @@ class Draft:
         "_limits",
         "_next_final",
         "_outcome",
+        "_packer",
         "_repack",
         "stored",
     )
 
-    def __init__(self, user: User, limits: Limits, at: Position, outcome: Outcome) -> None:
+    def __init__(
+        self, user: User, packer: Packer, limits: Limits, at: Position, outcome: Outcome
+    ) -> None:
         self.stored = user
-        self._limits, self._at, self._outcome = limits, at, outcome
-        self._journeys = stored_journeys(user, limits)
+        self._packer, self._limits, self._at, self._outcome = packer, limits, at, outcome
+        self._journeys = stored_journeys(user, packer, limits)
         self._by_id: dict[str, Event] | None = None  # all events, once one has been offered
         self._repack = False
         self._holds = False  # whether to let nothing become final in this step
@@ -146,7 +104,7 @@ class Draft:
         """Forget the journeys, and leave what they have added to the totals."""
         self.settle()
         for journey in self._journeys:
-            self._outcome.changes.append(Change(self.stored.id, journey, journey))
+            self._outcome.changes.append(Change(self.stored.id, journey, None, is_erased=True))
             self._outcome.finals.append((key_of(self.stored.id).hex(), journey))
         self._journeys, self.ties.refunds, self.ties.spares, self._repack = [], [], [], True
 
@@ -167,11 +125,9 @@ class Draft:
             old = olds.pop(new.name, None)
             if old is not None and old.status == new.status and old.events == new.events:
                 new = old  # with the credit that it was given
-            if (
-                new.status == CONVERTED
-                and (refunded := _refunded(new, user, self._limits)) != new.refunded
-            ):
-                new = replace(new, refunded=refunded)
+            if new.status == CONVERTED:
+                amount = refunded(new.conversion, user.ties, self._limits)
+                new = new if amount == new.refunded else replace(new, refunded=amount)
             if new is not old:
                 changes.append(Change(user.id, old, new))
             if (final_at := self._limits.final_at(new)) < time:
@@ -183,31 +139,26 @@ class Draft:
         for old in olds.values():
             changes.append(Change(user.id, old, None))
         if (ties := user.ties) is not None and (ties.refunds or ties.spares):
-            spent = {refund.id for refund, due in self._lone_refunds() if due < time}
-            ties.refunds = [refund for refund in ties.refunds if refund.id not in spent]
-            held = {
-                e.id
-                for events in (ties.refunds, *(j.events for j in self._journeys))
-                for e in events
-            }
-            ties.spares = [event for event in ties.spares if event.id in held]
+            drop_spent(self._journeys, ties, self._limits, time)
 
     def to_user(self) -> User:
         """The state to store, once the draft is settled and its conversions are credited."""
         journeys, stored, user = self._journeys, self.stored, User()
-        dues = []
+        dues: list[int] = []
         if stored.ties is not None and stored.ties != _NO_TIES:
-            user.ties, dues = stored.ties, [due for _, due in self._lone_refunds()]
+            user.ties = stored.ties
+            dues += lone_refunds(journeys, stored.ties, self._limits).values()
         if journeys:
             user.id, user.last_time = stored.id, journeys[-1].events[-1].time
             if self._repack:
                 events = [event for journey in journeys for event in journey.events]
-                user.packed_events, user.count = b"".join(map(encode, events)), len(events)
+                user.features, user.count = events[0].features, len(events)
+                user.packed_events = b"".join(map(self._packer.pack, events, repeat(user.features)))
                 credits = {j.conversion.id: j.credit for j in journeys if j.status == CONVERTED}
                 user.packed_credits = encode(credits) if credits else b""
             else:
                 user.packed_events, user.count = stored.packed_events, stored.count
-                user.packed_credits = stored.packed_credits
+                user.features, user.packed_credits = stored.features, stored.packed_credits
             if journeys[-1].status == OPEN:
                 user.tail, journeys = self._outcome.ledger.tail(journeys[-1]), journeys[:-1]
             dues += map(self._limits.final_at, journeys)
@@ -236,12 +187,6 @@ class Draft:
         if first.via != second.via and second not in self.ties.spares:
             self.ties.spares.append(second)
         return first
-
-    def _lone_refunds(self) -> list[tuple[Event, int]]:
-        """Those whose conversion is not here, each with the time until which it may yet come."""
-        orders = {each.conversion.id for each in self._journeys if each.status == CONVERTED}
-        wait = self._limits.refund_window + self._limits.lateness
-        return [(r, r.time + wait) for r in self.ties.refunds if r.refers_to not in orders]
 
     def _events(self) -> dict[str, Event]:
         if self._by_id is None:

@@ -7,8 +7,9 @@ from touchline.models.bundle import ModelBundle
 from touchline.streamer.decoding import Decoder
 from touchline.streamer.engine.admission import Admission
 from touchline.streamer.engine.batch import Batch, Origin
-from touchline.streamer.engine.drafts import Change, Limits
 from touchline.streamer.engine.feed import Message
+from touchline.streamer.engine.limits import Limits
+from touchline.streamer.engine.outcome import Change
 from touchline.streamer.engine.partition import OutboxEntry, Partition
 from touchline.streamer.engine.publishing import announce
 from touchline.streamer.engine.scoring import Owned, Scorer

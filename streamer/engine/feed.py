@@ -1,7 +1,7 @@
 """The records that Touchline publishes."""
 
 from base64 import b64encode
-from typing import Any
+from datetime import datetime
 
 import msgspec
 from xxhash import xxh3_128_hexdigest
@@ -23,6 +23,47 @@ Message = tuple[str, str, bytes | None]  # the topic's suffix, the key, the valu
 _encode = msgspec.json.Encoder().encode
 
 
+class _Head(msgspec.Struct, gc=False):
+    schema: int
+    journey_id: str
+    revision: int
+    status: str
+    user_id: str
+
+
+class _Timeout(_Head):
+    path: list[str]
+    started_at: datetime
+    closed_at: datetime
+    conversion_probability: float | None
+
+
+class _Conversion(msgspec.Struct, omit_defaults=True, gc=False):
+    event_id: str
+    timestamp: datetime
+    value: float
+    refunded: float | None = None
+
+
+class _Touch(msgspec.Struct, gc=False):
+    event_id: str
+    timestamp: datetime
+    channel: str
+    campaign: str | None
+    clicked: bool
+    cost: float
+    credit: dict[str, float]
+
+
+class _Attribution(_Head):
+    conversion: _Conversion
+    touches: list[_Touch]
+    baseline: float | None
+    conversion_probability: float | None
+    model_version: str | None
+    truncated: bool
+
+
 def journey_id(user_id: str, journey: Journey) -> str:
     if not journey.id:
         journey.id = xxh3_128_hexdigest(_encode((user_id, *journey.name)))
@@ -30,49 +71,61 @@ def journey_id(user_id: str, journey: Journey) -> str:
 
 
 def attribution(user_id: str, id_: str, journey: Journey, revision: int) -> Message:
-    credit, conversion = journey.credit, journey.conversion
+    credit, order = journey.credit, journey.conversion
     assert credit is not None
     touches = [
-        {
-            "event_id": touch.id,
-            "timestamp": to_datetime(touch.time),
-            "channel": touch.channel,
-            "campaign": touch.campaign or None,
-            "clicked": touch.kind == CLICK,
-            "cost": touch.amount / MILLIONTHS,
-            "credit": {model: shares[at] / WHOLE for model, shares in credit.shares.items()},
-        }
+        _Touch(
+            touch.id,
+            to_datetime(touch.time),
+            touch.channel,
+            touch.campaign or None,
+            touch.kind == CLICK,
+            touch.amount / MILLIONTHS,
+            {model: shares[at] / WHOLE for model, shares in credit.shares.items()},
+        )
         for at, touch in enumerate(journey.touches)
     ]
-    record = _head(user_id, id_, journey.status, revision)
-    record["conversion"] = {
-        "event_id": conversion.id,
-        "timestamp": to_datetime(conversion.time),
-        "value": journey.value / MILLIONTHS,
-    }
-    if journey.refunded:
-        record["conversion"]["refunded"] = journey.refunded / MILLIONTHS
-    record["touches"] = touches
-    scored = "incremental" in credit.shares
-    record["baseline"] = credit.rest.get("incremental", 0) / WHOLE if scored else None
-    record["conversion_probability"] = credit.probability
-    record["model_version"] = credit.model_version
-    record["truncated"] = journey.truncated
+    conversion = _Conversion(
+        order.id,
+        to_datetime(order.time),
+        journey.value / MILLIONTHS,
+        journey.refunded / MILLIONTHS or None,
+    )
+    is_split = "incremental" in credit.shares
+    record = _Attribution(
+        SCHEMA,
+        id_,
+        revision,
+        journey.status,
+        user_id,
+        conversion,
+        touches,
+        credit.rest.get("incremental", 0) / WHOLE if is_split else None,
+        credit.probability,
+        credit.model_version,
+        journey.truncated,
+    )
     return ATTRIBUTIONS, id_, _encode(record)
 
 
 def timeout(user_id: str, id_: str, journey: Journey, revision: int) -> Message:
-    record = _head(user_id, id_, journey.status, revision)
-    record["path"] = [touch.channel for touch in journey.touches]
-    record["started_at"] = to_datetime(journey.touches[0].time)
-    record["closed_at"] = to_datetime(journey.ends_at)
-    record["conversion_probability"] = journey.credit and journey.credit.probability
+    record = _Timeout(
+        SCHEMA,
+        id_,
+        revision,
+        journey.status,
+        user_id,
+        [touch.channel for touch in journey.touches],
+        to_datetime(journey.touches[0].time),
+        to_datetime(journey.ends_at),
+        journey.credit.probability if journey.credit else None,
+    )
     return TIMEOUTS, id_, _encode(record)
 
 
 def retraction(user_id: str, id_: str, journey: Journey, revision: int) -> Message:
     topic = ATTRIBUTIONS if journey.status == CONVERTED else TIMEOUTS
-    return topic, id_, _encode(_head(user_id, id_, "retracted", revision))
+    return topic, id_, _encode(_Head(SCHEMA, id_, revision, "retracted", user_id))
 
 
 def tombstone(id_: str, journey: Journey) -> Message:
@@ -95,13 +148,3 @@ def reject(record: bytes | None, origin: Origin, problem: Rejected) -> Message:
         "original_base64": b64encode(original).decode(),
     }
     return REJECTS, ":".join(map(str, origin.position.values())), _encode(fields)
-
-
-def _head(user_id: str, id_: str, status: str, revision: int) -> dict[str, Any]:
-    return {
-        "schema": SCHEMA,
-        "journey_id": id_,
-        "revision": revision,
-        "status": status,
-        "user_id": user_id,
-    }

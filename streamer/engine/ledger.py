@@ -1,8 +1,8 @@
 """What each event and journey adds to the totals."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from operator import mul
+from collections.abc import Callable, Iterable
+from operator import itemgetter, mul
 
 from touchline.models.chain import BEFORE_START
 from touchline.streamer import totals as kinds
@@ -20,6 +20,7 @@ class Ledger:
 
     def __init__(self, calendar: Calendar, markov_order: int) -> None:
         self._start = (BEFORE_START,) * markov_order
+        self._tail_after: Callable[[Tail], Tail] = itemgetter(0, *range(2, markov_order + 2))
         self.totals = Totals()
         self._day = calendar.day
         # The commonest entries, added to `totals` in bulk by `close`.
@@ -51,7 +52,7 @@ class Ledger:
         self._costs[day, channel, touch.campaign].append(touch.amount)
         step = (tail or (day, *self._start)) + (channel,)
         self._steps.append(step)
-        return step[:1] + step[2:]
+        return self._tail_after(step)
 
     def time_out(self, tail: Tail) -> None:
         self._timed_out.append(tail[0])

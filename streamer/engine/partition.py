@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from touchline.streamer.engine.feed import Message
+from touchline.streamer.engine.packing import LABELS, Packer
 from touchline.streamer.engine.stored_totals import StoredTotals
 from touchline.streamer.engine.timers import Timers
 from touchline.streamer.engine.users import Key, User, decode_user, encode
@@ -66,10 +67,11 @@ class Partition:
         """With a `tally`, totals are added to it and not stored."""
         self.number, self.count, self._tally = number, count, tally
         self._store = store
-        snapshot = store.snapshot(number, (META, OUTBOX, TIMEOUTS, EXPIRIES))
+        snapshot = store.snapshot(number, (META, OUTBOX, TIMEOUTS, EXPIRIES), (LABELS,))
         self._token = snapshot.token
         self.meta = snapshot.tables[META]
         self.position = Position.of(self.meta)
+        self.packer = Packer(snapshot.logs[LABELS])
         self.timeouts = Timers(TIMEOUTS, snapshot.tables[TIMEOUTS], self._read_logs)
         self.expiries = Timers(EXPIRIES, snapshot.tables[EXPIRIES], self._read_logs)
         self.undelivered = [
@@ -102,6 +104,7 @@ class Partition:
         write.sets[USERS] = kept = {k: encode(u) for k, u in users.items() if u.count or u.ties}
         write.deletes[USERS] = list(users.keys() - kept.keys())
         write.sets[LUMPS] = {name: b"%d" % cost for name, cost in update.spend.items()}
+        self.packer.save(write)
         self.timeouts.save(update.timeouts, write)
         self.expiries.save(update.expiries, write)
         position.next_timeout, position.next_expiry = self.timeouts.earliest, self.expiries.earliest

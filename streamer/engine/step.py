@@ -5,9 +5,11 @@ from copy import copy
 import msgspec
 
 from touchline.models.journeys import HOUR
-from touchline.streamer.engine.cutting import OPEN, TIMED_OUT, adds_touch, cut
-from touchline.streamer.engine.drafts import Change, Draft, Limits, Outcome
+from touchline.streamer.engine.cutting import OPEN, TIMED_OUT, adds_touch, journey_of
+from touchline.streamer.engine.drafts import Draft
 from touchline.streamer.engine.ledger import Ledger
+from touchline.streamer.engine.limits import Limits
+from touchline.streamer.engine.outcome import Change, Outcome
 from touchline.streamer.engine.partition import Partition, Update
 from touchline.streamer.engine.scoring import Owned
 from touchline.streamer.engine.users import Key, User, encode
@@ -34,8 +36,8 @@ class Step:
         self.limits = limits
         self.outcome = Outcome(Ledger(calendar, limits.markov_order), [], [])
         self.known: dict[Key, User] = {}
-        self._extend = self.outcome.ledger.extend
-        self._partition = partition
+        self._ledger = self.outcome.ledger
+        self._partition, self._packer = partition, partition.packer
         self._calendar = calendar
         self._timeout, self._max_touches = limits.timeout, limits.max_touches
         self._keep_finals, self._announces = keep_finals, announces
@@ -57,32 +59,36 @@ class Step:
     def draft(self, key: Key) -> Draft:
         draft = self._drafts.get(key)
         if draft is None:
-            draft = Draft(self.user(key), self.limits, self.position, self.outcome)
+            draft = Draft(self.user(key), self._packer, self.limits, self.position, self.outcome)
             self._drafts[key] = draft
         return draft
 
     def take(self, key: Key, user: User, event: Event) -> bool:
         """Apply an event. Returns False for a duplicate. Raises Rejected past the user's limit."""
-        gap, tail, timeout = event.time - user.last_time, user.tail, self._timeout
+        time, tail, count, timeout = event.time, user.tail, user.count, self._timeout
+        gap = time - user.last_time
         # The shortcut, for nearly all traffic: a new touch that comes after all the user's events
         # and either prolongs the open journey or stands apart from every closed one.
         if (
-            (0 < gap <= timeout if tail else gap > timeout or not user.count)
+            (0 < gap <= timeout if tail else gap > timeout or not count)
             and event.kind < CONVERSION
-            and user.count < self._max_touches
+            and count < self._max_touches
             and key not in self._drafts
-            and encode(event.id) not in user.packed_events
+            # `in` would take twice as long.
+            and not (count and user.packed_events.rpartition(encode(event.id))[1])
             and not (event.refers_to and tail and user.expires_at is not None)
         ):
             if not tail:
-                self._timeouts[key] = event.time + timeout
-            if event.refers_to and tail and not adds_touch(user.events(), event):
-                self.outcome.ledger.count_cost(event)
+                self._timeouts[key] = time + timeout
+                if not count:
+                    user.features = event.features
+            if event.refers_to and tail and not adds_touch(self._packer.events(user), event):
+                self._ledger.count_cost(event)
             else:
-                user.tail = self._extend(tail, event)
-            user.packed_events += encode(event)
-            user.count += 1
-            user.last_time = event.time
+                user.tail = self._ledger.extend(tail, event)
+            user.packed_events += self._packer.pack(event, user.features)
+            user.count = count + 1
+            user.last_time = time
             self._changed[key] = user
             return True
         if event.kind == REFUND and user.ties and len(user.ties.refunds) >= MAX_USER_REFUNDS:
@@ -93,7 +99,7 @@ class Step:
     def count_nameless(self, key: Key, events: list[Event]) -> None:
         """Events whose user was erased while they were on their way count, and are not kept."""
         if events:
-            draft = Draft(User(), self.limits, self.position, self.outcome)
+            draft = Draft(User(), self._packer, self.limits, self.position, self.outcome)
             draft.take_in(key.hex(), events)
             draft.erase()
 
@@ -107,16 +113,16 @@ class Step:
         for draft in self._drafts.values():
             draft.settle()
         return [
-            (user_id, new)
-            for user_id, old, new in (*self.outcome.changes, *self._timed_out)
-            if new and new is not old and new.status != OPEN and not new.credit
+            (change.user_id, new)
+            for change in (*self.outcome.changes, *self._timed_out)
+            if (new := change.new) and new.status != OPEN and not new.credit
         ]
 
     def finish(self) -> Update:
-        at, (ledger, changes, _) = self.position, self.outcome
-        for _, old, new in changes:
-            if old is not new:
-                ledger.revise(old, new)
+        at, ledger, changes = self.position, self._ledger, self.outcome.changes
+        for change in changes:
+            if not change.is_erased:
+                ledger.revise(change.old, change.new)
         changes += self._timed_out
         for key, draft in self._drafts.items():
             self._store(key, draft.stored, draft.to_user())
@@ -128,24 +134,24 @@ class Step:
         lumps = {msgspec.json.encode(of).decode(): cost for of, cost in self._spend.items()}
         before = self._partition.read_spend(list(lumps))
         for (of, cost), old in zip(self._spend.items(), before, strict=True):
-            self.outcome.ledger.totals[SPEND, *of] += cost - old
+            self._ledger.totals[SPEND, *of] += cost - old
         return lumps
 
     def _fire_timers(self) -> None:
         at, timeout, lateness = self.position, self._timeout, self.limits.lateness
         timing_out = self._partition.timeouts.pop_due(at.clock, TIMERS_PER_STEP)
-        timing_out.update([key for key, due in self._timeouts.items() if due < at.clock])
+        timing_out += [key for key, due in self._timeouts.items() if due < at.clock]
         expiring = self._partition.expiries.pop_due(at.time, TIMERS_PER_STEP)
-        self.load(timing_out | expiring)
+        self.load({*timing_out, *expiring})
 
-        for key in sorted(timing_out):
+        for key in dict.fromkeys(timing_out):
             user = self.known.get(key)
             if user is not None and user.tail:
                 if (due := user.last_time + timeout) < at.clock:
                     self._time_out(key, user, due)
                 else:
                     self._timeouts[key] = due
-        for key in sorted(expiring):
+        for key in dict.fromkeys(expiring):
             user = self.known.get(key)
             if user is None or user.expires_at is None:
                 continue
@@ -165,12 +171,11 @@ class Step:
             self.draft(key)
             return
         self._timeouts.pop(key, None)
-        self.outcome.ledger.time_out(user.tail)
+        self._ledger.time_out(user.tail)
         user.tail, user.expires_at = (), due + self.limits.lateness
         is_final = user.expires_at < self.position.time
         if self._announces or (is_final and self._keep_finals):
-            journey = cut(user.events(), self._timeout, self._max_touches)[-1]
-            journey.status = TIMED_OUT
+            journey = journey_of(self._packer.events(user), TIMED_OUT, due, self._max_touches)
             self._timed_out.append(Change(user.id, None, journey))
             if is_final:
                 self.outcome.finals.append((user.id, journey))

@@ -5,8 +5,11 @@ journey writes none: the timer is set again when it goes off.
 """
 
 import heapq
+from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
+from operator import itemgetter
 
 import msgspec
 
@@ -19,6 +22,7 @@ _BUCKETS_PER_READ = 48
 _TIMERS_PER_READ = 20_000
 
 _Timer = tuple[int, Key]
+_due, _user = itemgetter(0), itemgetter(1)
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(list[_Timer]).decode
 
@@ -35,7 +39,8 @@ class Timers:
         self._name = name
         self._read_logs = read_logs
         self._hours = sorted(map(int, buckets))  # a heap
-        self._heaps: dict[int, list[_Timer] | None] = dict.fromkeys(self._hours)  # None: not read
+        # Each in order of time, or None until it is read.
+        self._buckets: dict[int, list[_Timer] | None] = dict.fromkeys(self._hours)
         self._emptied: list[int] = []
         self._read_ahead = 1
 
@@ -44,25 +49,23 @@ class Timers:
         """No timer is set for before this."""
         if not self._hours:
             return NEVER
-        heap = self._heaps[self._hours[0]]
-        return self._hours[0] * HOUR if heap is None else heap[0][0]
+        timers = self._buckets[self._hours[0]]
+        return self._hours[0] * HOUR if timers is None else timers[0][0]
 
-    def pop_due(self, now: int, limit: int) -> set[Key]:
-        """Take out the timers set for before `now`, up to about `limit` users."""
-        users: set[Key] = set()
+    def pop_due(self, now: int, limit: int) -> list[Key]:
+        """Take out up to `limit` of the timers set for before `now`."""
+        users: list[Key] = []
         while self.earliest < now and len(users) < limit:
             hour = self._hours[0]
-            heap = self._heaps[hour]
-            if heap is None:
+            timers = self._buckets[hour]
+            if timers is None:
                 self._read_due_buckets(now)
                 continue
-            if (hour + 1) * HOUR <= now and len(heap) <= limit:
-                users.update([key for _, key in heap])
-                heap.clear()
-            while heap and heap[0][0] < now and len(users) < limit:
-                users.add(heapq.heappop(heap)[1])
-            if not heap:
-                del self._heaps[heapq.heappop(self._hours)]
+            count = min(bisect_left(timers, now, key=_due), limit - len(users))
+            users += map(_user, timers[:count])
+            del timers[:count]
+            if not timers:
+                del self._buckets[heapq.heappop(self._hours)]
                 self._emptied.append(hour)
         return users
 
@@ -78,13 +81,13 @@ class Timers:
         listed = write.sets[self._name] = {}
         for hour, timers in buckets.items():
             write.appends[self._log(hour)] = _encode(timers)
-            if hour not in self._heaps:
+            if hour not in self._buckets:
                 listed[str(hour)] = b""
                 heapq.heappush(self._hours, hour)
-                self._heaps[hour] = None
-            elif (heap := self._heaps[hour]) is not None:
+                self._buckets[hour] = None
+            elif (waiting := self._buckets[hour]) is not None:
                 for timer in timers:
-                    heapq.heappush(heap, timer)
+                    insort(waiting, timer, key=_due)
 
     def _log(self, hour: int) -> str:
         return f"{self._name}:{hour}"
@@ -92,11 +95,10 @@ class Timers:
     def _read_due_buckets(self, now: int) -> None:
         """Read the first bucket and, while buckets are small, those due after it."""
         soonest = heapq.nsmallest(self._read_ahead, self._hours)
-        hours = [hour for hour in soonest if hour * HOUR < now and self._heaps[hour] is None]
+        hours = [hour for hour in soonest if hour * HOUR < now and self._buckets[hour] is None]
         logs, count = self._read_logs([self._log(hour) for hour in hours]), 0
         for hour in hours:
-            heap = [timer for entry in logs[self._log(hour)] for timer in _decode(entry)]
-            heapq.heapify(heap)
-            self._heaps[hour] = heap
-            count += len(heap)
+            timers = chain.from_iterable(map(_decode, logs[self._log(hour)]))
+            self._buckets[hour] = in_order = sorted(timers, key=_due)
+            count += len(in_order)
         self._read_ahead = max(1, min(_BUCKETS_PER_READ, _TIMERS_PER_READ * len(hours) // count))

@@ -12,9 +12,7 @@ from touchline.streamer.events import Event
 Key = bytes
 
 encode = msgspec.msgpack.Encoder().encode
-_decode_events = msgspec.msgpack.Decoder(list[Event]).decode
 _decode_credits = msgspec.msgpack.Decoder(dict[str, Credit]).decode
-_ARRAY_32 = b"\xdd"
 
 
 def key_of(user_id: str) -> Key:
@@ -59,7 +57,8 @@ class User(msgspec.Struct, array_like=True, gc=False):
     """The header lets most touches and timers be handled without decoding the events."""
 
     id: str = ""  # stored only beside events
-    packed_events: bytes = b""  # msgpack values end to end, in order, so a touch can be appended
+    packed_events: bytes = b""  # end to end and in order, so that a touch can be appended
+    features: str = ""  # those of the first event, which most of the others share
     count: int = 0
     last_time: int = -1
     # While the last journey is open: the day that it began, then its Markov state. Else empty.
@@ -67,9 +66,6 @@ class User(msgspec.Struct, array_like=True, gc=False):
     expires_at: int | None = None  # when the first closed journey, or a lone refund, is final
     packed_credits: bytes = b""  # by conversion id; empty only if there is no conversion
     ties: Ties | None = None
-
-    def events(self) -> list[Event]:
-        return _decode_events(_ARRAY_32 + self.count.to_bytes(4) + self.packed_events)
 
     def credits(self) -> dict[str, Credit]:
         return _decode_credits(self.packed_credits) if self.packed_credits else {}

@@ -37,8 +37,9 @@ class Instruments:
             elif key[0] == REJECTS:
                 self._events["rejected"].inc(count)
                 self._metrics.rejects.labels(key[2]).inc(count)
-        for _, old, new in committed.changes:
-            if old is not None and old is not new and old.status != OPEN:
+        for change in committed.changes:
+            if change.old is not None and change.old.status != OPEN and not change.is_erased:
+                new = change.new
                 (self._retracted if new is None or new.status == OPEN else self._revised).inc()
         self._received += [origin.received_at for origin in committed.conversions]
 

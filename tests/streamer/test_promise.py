@@ -5,12 +5,24 @@ import random
 import polars as pl
 import pytest
 
-from tests.histories import START, arriving, assert_contains, end_of, event, history, with_resends
+from tests.histories import (
+    START,
+    arriving,
+    assert_contains,
+    encode,
+    end_of,
+    event,
+    history,
+    with_resends,
+)
 from tests.models.builders import tiny_bundle
 from tests.reference import DAY, Reference
 from tests.streamer.driver import Driver
 from touchline.offline import api
-from touchline.streamer.engine import step, stored_totals
+from touchline.streamer.decoding import Decoder
+from touchline.streamer.engine import packing, step, stored_totals
+from touchline.streamer.engine.users import decode_user
+from touchline.streamer.settings import Settings
 
 
 def run_roughly(events, seed, **options):
@@ -111,3 +123,19 @@ def test_shortcut_stores_what_recomputation_stores(seed):
     assert quick.summary(by="day") == slow.summary(by="day")
     for topic in ("attributions", "timeouts"):
         assert sorted(quick.feed[topic]) == sorted(slow.feed[topic])
+
+
+@pytest.mark.parametrize("most_labels", [0, 2, 1000])
+def test_stored_events_come_back_whole(most_labels, monkeypatch):
+    monkeypatch.setattr(packing, "MOST_LABELS", most_labels)
+    rng, driver = random.Random(most_labels), Driver(features="device")
+    sent = [
+        event(f"e{n}", n / 100, rng.choice("abc"), cost=n)
+        | {"campaign": rng.choice([None, "x"]), "features": {"device": rng.choice([None, "ios"])}}
+        for n in range(30)
+    ]
+    for each in [*sent[1:], sent[0]]:  # the last is out of order, so all are packed anew
+        driver.send(each).restart()
+    stored = driver.partitions[0].packer.events(decode_user(driver.users()["u"]))
+    decoder = Decoder(Settings(features="device"))
+    assert stored == [decoder.decode(encode(each))[1] for each in sent]
