@@ -7,7 +7,7 @@ from benchmarks.deployment import Deployment, deployed
 from benchmarks.harness import Figures, report
 from benchmarks.traffic import FEATURES, Part, shop, split
 from touchline.streamer.engine.partition import Partition
-from touchline.streamer.engine.stored_totals import CHANGES, TOTALS
+from touchline.streamer.engine.stored_totals import CHANGES, NAMES, TOTALS
 from touchline.streamer.engine.users import decode_user
 from touchline.streamer.events import CLICK, IMPRESSION
 from touchline.streamer.settings import Settings
@@ -46,7 +46,7 @@ def _used_bytes(site: Deployment) -> int:
 
 def _bytes_of_totals(site: Deployment) -> int:
     redis = site.redis.client()
-    keys = [key for name in (TOTALS, CHANGES) for key in redis.scan_iter(f"*}}:{name}")]
+    keys = [key for name in (TOTALS, NAMES, CHANGES) for key in redis.scan_iter(f"*}}:{name}")]
     return sum(redis.memory_usage(key, samples=0) or 0 for key in keys)
 
 

@@ -4,7 +4,6 @@ import logging
 import sys
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 from zoneinfo import ZoneInfo
 
@@ -17,8 +16,7 @@ from touchline.models.errors import UsageError
 
 if TYPE_CHECKING:
     from touchline.streamer.settings import Settings
-    from touchline.streamer.summary import Summary, View
-    from touchline.streamer.totals import Totals
+    from touchline.streamer.summary import Summary
 
 log = logging.getLogger(__name__)
 
@@ -54,11 +52,13 @@ def status(
     reader = StatusReader(settings)
 
     def refresh() -> None:
-        summary, totals = reader.read(view)
+        summary, chain = reader.read(view)
         now = datetime.now(ZoneInfo(settings.timezone))
         title = f"{settings.namespace} at {now:%Y-%m-%d %H:%M:%S %Z}"
         if out:
-            _save(summary, totals, view, f"Live totals of {title}", out, tables)
+            from touchline.offline.findings import Findings
+
+            Findings(summary, chain, view=view, title=f"Live totals of {title}").save(out, tables)
         if as_json:
             print_json(summary, one_line=watch)
         elif watch:
@@ -98,13 +98,3 @@ def _redraw(title: str, summary: "Summary", models: Sequence[str]) -> None:
     )
     print("lag: unknown, since Kafka is out of reach\n" if summary["lag"] is None else "")
     sys.stdout.flush()
-
-
-def _save(
-    summary: "Summary", totals: "Totals", view: "View", title: str, out: Path, tables: str
-) -> None:
-    from touchline.offline.findings import Findings
-    from touchline.streamer.summary import chain_of
-
-    chain = chain_of(totals, view) if summary["markov_order"] else None
-    Findings(summary, chain, view=view, title=title).save(out, tables)

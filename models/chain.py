@@ -5,22 +5,23 @@ for the time before the journey began. So the start is state 0, and a step is a 
 more digit. A state's null count is its inflow less its outflow, so it is not stored.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from touchline.models.errors import TouchlineError
+from touchline.models.grouping import numbered
 from touchline.models.journeys import Floats, Ints
 from touchline.models.paths import Paths
 
 MAX_ORDER = 4
 BEFORE_START = ""
 _DENSE_KEYS = 2**20
-
-Counts = Mapping[tuple[str, ...], float]
+_ROUNDING = 1e-12
 
 
 class ChainTooLarge(TouchlineError):
@@ -38,6 +39,14 @@ class Graph(NamedTuple):
     value: Floats
 
 
+class Moves(NamedTuple):
+    """Every way in which a state was left."""
+
+    source: Ints  # in the graph's numbering
+    following: Ints  # a channel's digit; the chain's base for a conversion, one more for a null
+    counts: Floats
+
+
 @dataclass(frozen=True)
 class Chain:
     channels: Sequence[str]
@@ -49,27 +58,46 @@ class Chain:
     value: Floats
 
     @classmethod
-    def from_counts(cls, steps: Counts, conversions: Counts, values: Counts) -> Self:
-        """At order 2, ("", "", "a") is start → a, and ("a", "b") is a state that may convert."""
-        taken = {step: count for step, count in steps.items() if count > 0}
-        channels = sorted({step[-1] for step in taken})
-        order = len(next(iter(taken))) - 1 if taken else 1
-        base = _base(len(channels), order)
-        digits = {name: digit for digit, name in enumerate([BEFORE_START, *channels])}
+    def empty(cls) -> Self:
+        runs, amounts = np.zeros(0, np.int64), np.zeros(0)
+        return cls([], 1, runs, amounts, runs, amounts, amounts)
 
-        def packed(counts: Counts, size: int) -> Ints:
-            runs = np.array([digits[name] for run in counts for name in run], np.int64)
-            return runs.reshape(-1, size) @ base ** np.arange(size - 1, -1, -1)
+    @classmethod
+    def from_codes(
+        cls,
+        names: Sequence[str],
+        steps: NDArray[np.int32],
+        counts: Floats,
+        exits: NDArray[np.int32],
+        conversions: Floats,
+        value: Floats,
+    ) -> Self:
+        """`steps` and `exits` hold a run of places in `names` in each column.
 
-        exits = {state: count for state, count in conversions.items() if count > 0}
-        outcomes = np.array(
-            [(count, values.get(state, 0)) for state, count in exits.items()], float
-        )
+        At order 2, the run ("", "", "a") is start → a, and ("a", "b") is a state that may convert.
+        """
+        taken, converted = counts > 0, conversions > 0
+        if not taken.any():
+            return cls.empty()
+        steps, exits = steps.compress(taken, axis=1), exits.compress(converted, axis=1)
+        used = np.zeros(len(names), bool)
+        used[steps], used[exits] = True, True
+        codes = {names[code]: code for code in np.flatnonzero(used).tolist()}
+        channels, order = sorted(codes.keys() - {BEFORE_START}), len(steps) - 1
+        base, digits = _base(len(channels), order), np.zeros(len(names), np.int64)
+        digits[[codes[name] for name in channels]] = np.arange(1, base)
+
+        def packed(runs: NDArray[np.int32]) -> Ints:
+            keys = np.zeros(runs.shape[1], np.int64)
+            for run in runs:
+                keys = keys * base + digits.take(run)
+            return keys
+
         return cls(
             channels,
             order,
-            *sum_by(packed(taken, order + 1), np.array(list(taken.values()), float)),
-            *sum_by(packed(exits, order), *outcomes.reshape(-1, 2).T),
+            *sum_by(packed(steps), counts[taken]),
+            *sum_by(packed(exits), conversions[converted], value[converted]),
         )
 
     @classmethod
@@ -108,7 +136,7 @@ class Chain:
     @cached_property
     def graph(self) -> Graph:
         ends = ([0], self.steps // self.base, self.steps % self.base**self.order, self.exits)
-        states, numbers = np.unique(np.concatenate(ends), return_inverse=True)
+        states, numbers = numbered(np.concatenate(ends))
         source, target, exits = np.split(numbers[1:], [len(self.steps), 2 * len(self.steps)])
         conversions, value = np.zeros((2, len(states)))
         conversions[exits], value[exits] = self.conversions, self.value
@@ -116,12 +144,24 @@ class Chain:
         visits = np.maximum(inflow, outflow + conversions)
         return Graph(states, source, target, visits, conversions, value)
 
+    def moves(self) -> Moves:
+        graph = self.graph
+        states = np.arange(len(graph.states))
+        nulls = graph.visits - graph.conversions
+        nulls -= np.bincount(graph.source, self.counts, len(states))
+        source = np.concatenate([graph.source, states, states])
+        endings = np.repeat([self.base, self.base + 1], len(states))
+        following = np.concatenate([self.steps % self.base, endings])
+        counts = np.concatenate([self.counts, graph.conversions, nulls])
+        taken = counts > _ROUNDING * graph.visits[source]
+        return Moves(source[taken], following[taken], counts[taken])
+
 
 def sum_by(keys: Ints, *amounts: Floats) -> tuple[Any, ...]:
     """The distinct keys in order, and each amount summed by key; none whose sums are all 0."""
     distinct = None
     if len(keys) and keys.max() >= max(len(keys), 1000) * 2:
-        distinct, keys = np.unique(keys, return_inverse=True)
+        distinct, keys = numbered(keys)
     sums = np.array([np.bincount(keys, amount) for amount in amounts], np.float64)
     kept = np.flatnonzero(sums.any(axis=0))
     return kept if distinct is None else distinct[kept], *sums[:, kept]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from touchline.models.chain import Chain
+from touchline.models.grouping import numbered
 from touchline.models.journeys import Floats, Ints
 from touchline.models.markov import is_solvable
 
@@ -18,25 +19,19 @@ def held_out_likelihoods(chain: Chain) -> dict[int, float]:
 
     Each state is given one more visit, spread as all moves are, so that no move is impossible.
     """
-    graph, base = chain.graph, chain.base
-    left = graph.visits - np.bincount(graph.source, chain.counts, len(graph.states))
-    # A move is a state and what came next: a channel's digit, a conversion or a null.
-    state = np.concatenate([chain.steps // base, graph.states, graph.states])
-    endings = np.repeat([0, base], len(graph.states))
-    following = np.concatenate([chain.steps % base, endings])
-    counts = np.concatenate([chain.counts, graph.conversions, (left - graph.conversions).clip(0)])
+    base, (source, following, counts) = chain.base, chain.moves()
+    state = chain.graph.states[source]
     held = np.minimum(counts, 1)
 
     def others(keys: Ints) -> Floats:
-        _, group = np.unique(keys, return_inverse=True)
-        sums: Floats = np.bincount(group, counts)[group] - held
-        return sums
+        _, group = numbered(keys)
+        return np.bincount(group, counts).astype(float)[group] - held
 
     usual, scores = (others(following) + 1) / (counts.sum() + base + 1), {}
     for order in range(1, chain.order + 1):
         if not is_solvable(chain.at_order(order)):
             break
         seen = state % base**order
-        chance = (others(seen * (base + 1) + following) + usual) / (others(seen) + 1)
+        chance = (others(seen * (base + 2) + following) + usual) / (others(seen) + 1)
         scores[order] = float(counts @ np.log(chance))
     return scores

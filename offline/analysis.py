@@ -1,7 +1,5 @@
 """A history's summary, with the parts that only a replay can add."""
 
-from dataclasses import replace
-
 from touchline.models.bundle import ModelBundle
 from touchline.models.chain import MAX_ORDER
 from touchline.models.errors import TouchlineError
@@ -14,7 +12,7 @@ from touchline.offline.sources import Source
 from touchline.streamer.engine.engine import Observer
 from touchline.streamer.engine.scoring import Owned
 from touchline.streamer.settings import Settings
-from touchline.streamer.summary import View, chain_of, describe_rejects, summarise
+from touchline.streamer.summary import View, describe_rejects, summarise_with_chain
 
 
 def analyse(
@@ -45,7 +43,7 @@ def analyse(
 
     run = replay(source, settings, model, sink=sink, on_journeys=observe if observers else None)
     totals = run.totals
-    summary = summarise(totals, view)
+    summary, chain = summarise_with_chain(totals, view)
     if source.skipped:
         summary["events"]["skipped"] = source.skipped
     if not summary["events"]["accepted"]:
@@ -58,8 +56,7 @@ def analyse(
         resampler.add_to(summary)
     if census is None:
         return Findings(summary)
-    paths, order = census.paths(), summary["markov_order"]
+    paths = census.paths()
     if shapley:
         add_shapley(summary["channels"], paths)
-    chain = chain_of(totals, replace(view, order=order)) if order else None
     return Findings(summary, chain, paths, census.days_to_convert(), model, view)

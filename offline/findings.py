@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from touchline.models.bundle import ModelBundle
@@ -19,7 +18,6 @@ from touchline.offline.path_text import path_table
 from touchline.streamer.summary import View
 
 _FIGURES = ("conversions", "value", "roas", "roi", "cpa", "removal_effect")
-_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -54,27 +52,18 @@ class Findings:
 
     def transition_table(self) -> pl.DataFrame:
         """One row for each step that was taken. At order k, `from` is the last k channels."""
-        chain = self.chain or Chain.from_counts({}, {}, {})
+        chain = self.chain or Chain.empty()
         graph = chain.graph
         names = pl.Series([None, *chain.channels, "(conversion)", "(null)"], dtype=pl.String)
-        everywhere = np.arange(len(graph.states))
-        nulls = (
-            graph.visits
-            - graph.conversions
-            - np.bincount(graph.source, chain.counts, len(everywhere))
-        )
-        source = np.concatenate([graph.source, everywhere, everywhere])
-        endings = np.repeat([chain.base, chain.base + 1], len(everywhere))
-        following = np.concatenate([chain.steps % chain.base, endings])
-        count = np.concatenate([chain.counts, graph.conversions, nulls])
-        taken = np.flatnonzero(count > _ROUNDING * graph.visits[source])
-        taken = taken[source[taken].argsort(kind="stable")]
+        moves = chain.moves()
+        order = moves.source.argsort(kind="stable")
+        source, count = moves.source[order], moves.counts[order]
         return pl.DataFrame(
             {
-                "from": _state_names(chain, graph.states, names).gather(source[taken]),
-                "to": names.gather(following[taken]),
-                "count": count[taken],
-                "probability": count[taken] / graph.visits[source[taken]],
+                "from": _state_names(chain, graph.states, names).gather(source),
+                "to": names.gather(moves.following[order]),
+                "count": count,
+                "probability": count / graph.visits[source],
             }
         )
 

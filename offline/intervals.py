@@ -14,6 +14,8 @@ from xxhash import xxh3_64_intdigest
 
 from touchline.models.bundle import ModelBundle
 from touchline.models.journeys import Floats, Journeys
+from touchline.streamer.columns.kinds import Columns
+from touchline.streamer.columns.rows import Rows
 from touchline.streamer.engine.cutting import CONVERTED
 from touchline.streamer.engine.ledger import Ledger
 from touchline.streamer.engine.scoring import Owned, to_arrays
@@ -21,7 +23,7 @@ from touchline.streamer.events import BASELINE
 from touchline.streamer.settings import Settings
 from touchline.streamer.summary import Summary, View, summarise
 from touchline.streamer.times import Calendar
-from touchline.streamer.totals import Key, Totals
+from touchline.streamer.totals import Key
 
 LEVEL = 0.9
 GROUPS, DRAWS = 256, 200
@@ -97,11 +99,12 @@ class Intervals:
         amounts, *places = np.array(cells).reshape(-1, 3).T
         by_group = sparse.csr_array((amounts, np.array(places, int)), shape=(len(keys), GROUPS))
         weights = GROUPS * np.random.default_rng(0).dirichlet(np.ones(GROUPS), DRAWS)
-        results = []
+        # In place of its amount, each row of the columns has its key's number.
+        numbered, results = Columns.of(keys), []
         for weight in (np.ones(GROUPS), *weights):
-            totals = Totals()
-            totals.update(zip(keys, (by_group @ weight).tolist(), strict=True))
-            results.append(summarise(totals, view)["channels"])
+            drawn = by_group @ weight
+            kinds = {kind: Rows(r.keys, drawn[r.limbs]) for kind, r in numbered.kinds.items()}
+            results.append(summarise(Columns(numbered.names, kinds), view)["channels"])
         return results
 
     def _fit_errors(self) -> dict[str, Floats]:

@@ -1,18 +1,19 @@
 """The live summary, and how far it is behind the input."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
 
+from touchline.models.chain import Chain
 from touchline.streamer.engine.partition import META, OUTBOX, Position
 from touchline.streamer.engine.stored_totals import read_totals
 from touchline.streamer.identity import stored_identity
 from touchline.streamer.kafka.admin import Admin
 from touchline.streamer.kafka.clients import KafkaUnavailable
 from touchline.streamer.settings import Settings
-from touchline.streamer.stores.base import Store
+from touchline.streamer.stores.base import Snapshot, Store
 from touchline.streamer.stores.connection import RedisConnection
 from touchline.streamer.stores.redis import RedisStore
-from touchline.streamer.summary import Summary, View, summarise
-from touchline.streamer.totals import Totals
+from touchline.streamer.summary import Summary, View, summarise, summarise_with_chain
 
 log = logging.getLogger(__name__)
 
@@ -28,30 +29,32 @@ class StatusReader:
         if stored_identity(self._store) is None:
             log.warning("no worker has run in the namespace %r yet", settings.namespace)
 
-    def read(self, view: View | None = None) -> tuple[Summary, Totals]:
-        """The summary, whose `lag` is None while Kafka is out of reach, and its totals."""
-        lag = None
+    def read(self, view: View) -> tuple[Summary, Chain | None]:
+        """The summary, whose `lag` is None while Kafka is out of reach, and its Markov chain."""
+        # Before the totals, so that those hold all that the lag counts as read.
+        progress = _progress(self._store, partitions := _partitions(self._store))
+        with ThreadPoolExecutor(1) as meanwhile:
+            lag = meanwhile.submit(self._ask_lag, progress)
+            totals = read_totals(self._store, partitions, view.days)
+            summary, chain = summarise_with_chain(totals, view)
+            return summary | {"lag": lag.result()}, chain
+
+    def _ask_lag(self, progress: list[Snapshot]) -> int | None:
         try:
             self._admin = self._admin or Admin(self._settings)
-            lag = read_lag(self._store, self._admin)
+            return _lag(progress, self._admin)
         except KafkaUnavailable as problem:
             log.warning("the lag is unknown: %s", problem)
             self._admin = None
-        totals = _live_totals(self._store)
-        return summarise(totals, view) | {"lag": lag}, totals
+            return None
 
 
 def read_status(settings: Settings, view: View | None = None) -> Summary:
-    return StatusReader(settings).read(view)[0]
+    return StatusReader(settings).read(view or View())[0]
 
 
 def live_summary(store: Store, view: View | None = None) -> Summary:
-    return summarise(_live_totals(store), view)
-
-
-def _live_totals(store: Store) -> Totals:
-    identity = stored_identity(store)
-    return read_totals(store, identity.partitions if identity else 0)
+    return summarise(read_totals(store, _partitions(store), view.days if view else None), view)
 
 
 def read_stream_time(store: Store, partitions: int) -> int | None:
@@ -66,11 +69,25 @@ def read_lag(store: Store, admin: Admin) -> int:
 
     A partition that has read everything, but still owes timeouts or deliveries, counts as one.
     """
+    return _lag(_progress(store, _partitions(store)), admin)
+
+
+def _partitions(store: Store) -> int:
+    identity = stored_identity(store)
+    return identity.partitions if identity else 0
+
+
+def _progress(store: Store, partitions: int) -> list[Snapshot]:
+    return [store.snapshot(number, (META, OUTBOX)) for number in range(partitions)]
+
+
+def _lag(progress: list[Snapshot], admin: Admin) -> int:
+    """Redis is read before Kafka, so that a record forwarded in between shows in one of them."""
     topic = admin.input_topic()
     if topic is None:
         return 0
-    # Redis before Kafka, so that a record forwarded in between shows in one or the other.
-    states = [store.snapshot(number, (META, OUTBOX)).tables for number in range(topic.partitions)]
+    states = [each.tables for each in progress[: topic.partitions]]
+    states += [{META: {}, OUTBOX: {}}] * (topic.partitions - len(states))
     positions = [Position.of(state[META]) for state in states]
     newest = max(at.time for at in positions)
     firsts, ends = admin.first_offsets(topic.partitions), admin.end_offsets(topic.partitions)

@@ -1,13 +1,31 @@
-"""A partition's totals in a store: a log of differences, folded into the days now and then."""
+"""A partition's totals in a store.
+
+A commit appends its difference to a log. Before that grows long enough to slow readers down, it is
+folded into blocks of columns.
+"""
 
 import random
+from collections.abc import Iterator
+from functools import partial
 
+import msgspec
+import zstandard
+
+from touchline.streamer.columns import blocks
+from touchline.streamer.columns.folding import day_of, fold
+from touchline.streamer.columns.kinds import Columns
+from touchline.streamer.columns.rows import Codes, Rows
 from touchline.streamer.stores.base import Fenced, Store, Write
-from touchline.streamer.totals import Totals, pack
+from touchline.streamer.totals import TIMELESS, Key, Totals
 
-TOTALS = "totals"  # a table with one field a day
-CHANGES = "changes"  # a log of the differences not yet folded into it
-_SMALLEST_FOLD = 32 * 1024
+TOTALS = "totals"  # a table of blocks
+NAMES = "names"  # a log of the names in them, in the order of their codes
+CHANGES = "changes"  # a log of the differences that are not in them yet
+_LONGEST_LOG = 5000  # keys
+
+# JSON, because amounts outgrow the 64 bits that msgpack allows.
+_encode = msgspec.json.Encoder().encode
+_decode_change = msgspec.json.Decoder(tuple[list[Key], list[int]]).decode
 
 
 class StoredTotals:
@@ -15,44 +33,76 @@ class StoredTotals:
 
     def __init__(self, store: Store, number: int) -> None:
         self._store, self._number = store, number
-        self._unfolded: Totals | None = None
-        self._bytes_until_fold = _SMALLEST_FOLD
+        self._zip = zstandard.ZstdCompressor(level=1).compress
+        self._codes: Codes | None = None  # until the first change
+        self._begin_log()
 
     def save(self, change: Totals, write: Write, token: bytes) -> None:
         """Add to `write` what stores the change. Raises Fenced unless `token` is current."""
         if not change:
             return
-        if self._unfolded is None:
-            snapshot = self._store.snapshot(self._number, logs=(CHANGES,))
-            if snapshot.token != token:
-                raise Fenced
-            self._unfolded = Totals.unpack(snapshot.logs[CHANGES])
-            self._bytes_until_fold -= sum(map(len, snapshot.logs[CHANGES]))
-        self._unfolded.add(change.items())
-        if self._bytes_until_fold > 0:
-            write.appends[CHANGES] = pack(change)
-            self._bytes_until_fold -= len(write.appends[CHANGES])
-            return
-        days = self._unfolded.by_day()
-        stored = self._store.get(self._number, token, TOTALS, list(map(str, days)))
-        folded = write.sets[TOTALS] = {}
-        for (day, amounts), old in zip(days.items(), stored, strict=True):
-            totals = Totals.unpack([old] if old else [])
-            totals.add(amounts.items())
-            folded[str(day)] = pack({key: amount for key, amount in totals.items() if amount})
-        write.drops.append(CHANGES)
-        self._unfolded = Totals()
-        # Wait in proportion to what a fold rewrites, so that it costs the same per event.
+        if self._codes is None:
+            self._codes = self._load(token)
+        keys, amounts = list(change), list(change.values())
+        self._keys += keys
+        self._amounts += amounts
+        if len(self._keys) <= self._fold_after:
+            write.appends[CHANGES] = self._zip(_encode((keys, amounts)))
+        else:
+            self._fold(self._codes, write, token)
+
+    def _begin_log(self) -> None:
+        self._keys: list[Key] = []
+        self._amounts: list[int] = []
         # At random, so that partitions do not all fold at once and hold up the feed.
-        wait = max(_SMALLEST_FOLD, 2 * sum(map(len, folded.values())))
-        self._bytes_until_fold = int(wait * random.uniform(1, 2))
+        self._fold_after = random.randint(_LONGEST_LOG // 2, _LONGEST_LOG)
+
+    def _load(self, token: bytes) -> Codes:
+        snapshot = self._store.snapshot(self._number, logs=(NAMES, CHANGES))
+        if snapshot.token != token:
+            raise Fenced
+        self._keys, self._amounts = _changes(snapshot.logs[CHANGES])
+        return _codes(snapshot.logs[NAMES])
+
+    def _fold(self, codes: Codes, write: Write, token: bytes) -> None:
+        known = len(codes)
+        rows = Rows.of(self._keys, self._amounts, codes)
+        if new_names := codes.names[known:]:
+            write.appends[NAMES] = _encode(new_names)
+        changed = fold(rows, partial(self._store.get, self._number, token, TOTALS))
+        write.sets[TOTALS] = {name: block for name, block in changed.items() if block}
+        write.deletes[TOTALS] = [name for name, block in changed.items() if not block]
+        write.drops.append(CHANGES)
+        self._begin_log()
 
 
-def read_totals(store: Store, partitions: int) -> Totals:
-    """The committed totals of all partitions."""
-    snapshots = (store.snapshot(number, (TOTALS,), (CHANGES,)) for number in range(partitions))
-    return Totals.unpack(
-        packed
-        for snapshot in snapshots
-        for packed in (*snapshot.tables[TOTALS].values(), *snapshot.logs[CHANGES])
-    )
+def read_totals(store: Store, partitions: int, days: range | None = None) -> Columns:
+    """The committed totals of all partitions. With `days`, those of other days may be missing."""
+
+    def is_wanted(day: int | None) -> bool:
+        return days is None or day is None or day == TIMELESS or day in days
+
+    def sources() -> Iterator[tuple[Rows, Codes]]:
+        for number in range(partitions):
+            snapshot = store.snapshot(number, (TOTALS,), (NAMES, CHANGES))
+            stored, codes = snapshot.tables[TOTALS], _codes(snapshot.logs[NAMES])
+            yield blocks.unpack(stored[name] for name in stored if is_wanted(day_of(name))), codes
+            yield Rows.of(*_changes(snapshot.logs[CHANGES]), codes), codes
+
+    return Columns.joined(sources())
+
+
+def _codes(log: list[bytes]) -> Codes:
+    codes = Codes()
+    for entry in log:
+        codes.of(msgspec.json.decode(entry))
+    return codes
+
+
+def _changes(log: list[bytes]) -> tuple[list[Key], list[int]]:
+    keys, amounts, unzip = [], [], zstandard.ZstdDecompressor().decompress
+    for entry in log:
+        more_keys, more_amounts = _decode_change(unzip(entry))
+        keys += more_keys
+        amounts += more_amounts
+    return keys, amounts

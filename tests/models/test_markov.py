@@ -20,6 +20,24 @@ def either_solver(request, monkeypatch):
         monkeypatch.setattr(fundamental, "MAX_DENSE_STATES", 0)
 
 
+def chain_of(steps, conversions, values):
+    names = sorted({name for run in (*steps, *conversions) for name in run})
+    codes = {name: code for code, name in enumerate(names)}
+
+    def coded(runs):
+        places = np.array([codes[name] for run in runs for name in run], np.int32)
+        return places.reshape(len(runs), -1 if runs else 0).T
+
+    return Chain.from_codes(
+        names,
+        coded(steps),
+        np.array(list(steps.values()), float),
+        coded(conversions),
+        np.array(list(conversions.values()), float),
+        np.array([values.get(state, 0) for state in conversions], float),
+    )
+
+
 def counts_of(rows, order=1):
     steps, conversions, values = Counter(), Counter(), Counter()
     for row in rows:
@@ -62,7 +80,7 @@ def worth_without(removed, steps, outcomes):
 
 def test_the_three_journey_example(either_solver):
     steps = {("", "c1"): 2, ("", "c2"): 1, ("c1", "c2"): 1, ("c2", "c3"): 2}
-    effects = removal_effects(Chain.from_counts(steps, {("c3",): 1}, {}))
+    effects = removal_effects(chain_of(steps, {("c3",): 1}, {}))
     assert effects.conversions == pytest.approx([0.5, 1, 1])
     assert shared_out(effects.channels, effects.conversions, 1) == pytest.approx(
         {"c1": 0.2, "c2": 0.4, "c3": 0.4}
@@ -74,7 +92,7 @@ def test_the_three_journey_example(either_solver):
 @pytest.mark.parametrize("case", CASES)
 def test_known_answers(case, order, either_solver):
     rows, expected = read_case(case)
-    effects = removal_effects(Chain.from_counts(*counts_of(rows, order)))
+    effects = removal_effects(chain_of(*counts_of(rows, order)))
     for measure in ("conversions", "value"):
         total = sum(getattr(row, measure) for row in rows)
         shares = shared_out(effects.channels, getattr(effects, measure), total)
@@ -84,7 +102,7 @@ def test_known_answers(case, order, either_solver):
 @pytest.mark.parametrize("order", [1, 2, 4])
 def test_agrees_with_removing_each_channel_in_turn(order, either_solver):
     steps, conversions, values = counts_of(random_rows(channels=25, paths=80), order)
-    effects = removal_effects(Chain.from_counts(steps, conversions, values))
+    effects = removal_effects(chain_of(steps, conversions, values))
     for ours, outcomes in ((effects.conversions, conversions), (effects.value, values)):
         left = np.array([worth_without(name, steps, outcomes) for name in effects.channels])
         assert ours == pytest.approx(1 - left / worth_without(None, steps, outcomes), abs=1e-9)
@@ -92,7 +110,7 @@ def test_agrees_with_removing_each_channel_in_turn(order, either_solver):
 
 def test_thousands_of_sparse_channels():
     steps, conversions, values = counts_of(random_rows(channels=20_000, paths=6_000))
-    effects = removal_effects(Chain.from_counts(steps, conversions, values))
+    effects = removal_effects(chain_of(steps, conversions, values))
     assert len(effects.channels) > fundamental.MAX_HUBS
     left = worth_without(effects.channels[-1], steps, conversions)
     assert effects.conversions[-1] == pytest.approx(1 - left / conversions.total(), abs=1e-9)
@@ -101,13 +119,13 @@ def test_thousands_of_sparse_channels():
 def test_a_chain_too_large_is_refused(monkeypatch):
     monkeypatch.setattr(fundamental, "MAX_HUBS", 50)
     with pytest.raises(TouchlineError, match=r"too large to solve.*fewer channel"):
-        removal_effects(Chain.from_counts(*counts_of(random_rows(5_000, 4_000))))
+        removal_effects(chain_of(*counts_of(random_rows(5_000, 4_000))))
 
 
 def test_a_high_order_too_large_is_refused_with_what_would_fit(monkeypatch):
     monkeypatch.setattr(markov, "MAX_WORK", 20_000)
     with pytest.raises(TouchlineError, match=r"Order 2 would fit.*merged into \d+"):
-        removal_effects(Chain.from_counts(*counts_of(random_rows(10, 30_000), 4)))
+        removal_effects(chain_of(*counts_of(random_rows(10, 30_000), 4)))
 
 
 @pytest.mark.parametrize("order", [2, 4])
@@ -123,19 +141,19 @@ def test_a_high_order_too_large_is_refused_with_what_would_fit(monkeypatch):
 )
 def test_very_long_journeys_solve(path, order):
     rows = [PathRow(path, 1, 5, 1), PathRow(["short"], 3, 5, 9)]
-    effects = removal_effects(Chain.from_counts(*counts_of(rows, order)))
+    effects = removal_effects(chain_of(*counts_of(rows, order)))
     assert effects.conversions == pytest.approx([0.25] * len(set(path)) + [0.75], rel=1e-9)
 
 
 @pytest.mark.parametrize("steps", [{}, {("", "a"): 0}, {("", "a"): 3, ("a", "b"): 1}])
 def test_no_conversions_means_no_effects(steps):
-    effects = removal_effects(Chain.from_counts(steps, {}, {}))
+    effects = removal_effects(chain_of(steps, {}, {}))
     assert effects.conversions.tolist() == effects.value.tolist() == [0] * len(effects.channels)
 
 
 def test_a_loop_that_no_journey_enters_is_ignored(either_solver):
     steps = {("", "a"): 2, ("x", "y"): 1, ("y", "x"): 1}
-    effects = removal_effects(Chain.from_counts(steps, {("a",): 1}, {}))
+    effects = removal_effects(chain_of(steps, {("a",): 1}, {}))
     assert effects.conversions == pytest.approx([1, 0, 0])
 
 
@@ -147,7 +165,7 @@ def test_the_google_store():
             conversions[source,] = int(count)
         elif target != "Null":
             steps[("", target) if source == "Start" else (source, target)] = int(count)
-    effects = removal_effects(Chain.from_counts(steps, conversions, {}))
+    effects = removal_effects(chain_of(steps, conversions, {}))
     expected = {
         "Referral": 1419.49,
         "Organic Search": 1052.01,

@@ -53,7 +53,7 @@ def check(driver, events, **rules):
 @pytest.mark.parametrize("seed", range(150))
 def test_engine_equals_a_plain_recomputation(seed, monkeypatch):
     if seed % 2:  # so that small histories reach folds, and timers left for the next commit
-        monkeypatch.setattr(stored_totals, "_SMALLEST_FOLD", 500)
+        monkeypatch.setattr(stored_totals, "_LONGEST_LOG", 400)
         monkeypatch.setattr(step, "TIMERS_PER_STEP", 2)
     events = with_resends(history(seed), seed)
     max_touches = 3 if seed % 3 == 0 else 1000

@@ -1,0 +1,70 @@
+"""Totals of any number of partitions, kind by kind, as summaries read them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from touchline.streamer.columns.rows import DAY, FIRST_NAME, KIND, Codes, Rows
+from touchline.streamer.totals import EVENTS, REJECTS, Key
+
+
+@dataclass(frozen=True)
+class Columns:
+    names: list[Any]  # by code
+    kinds: dict[str, Rows]
+
+    @classmethod
+    def of(cls, totals: Mapping[Key, int]) -> Self:
+        codes = Codes()
+        return cls.joined([(Rows.of(totals, totals.values(), codes), codes)])
+
+    @classmethod
+    def joined(cls, sources: Iterable[tuple[Rows, Codes]]) -> Self:
+        """Of rows that each have codes of their own."""
+        shared, parts = Codes(), defaultdict(list)
+        for rows, codes in sources:
+            recoded = shared.of(codes.names)
+            for code in np.flatnonzero(np.bincount(rows.keys[KIND])).tolist():
+                at = np.flatnonzero(rows.keys[KIND] == code)
+                keys, limbs = _used(rows.keys, at, FIRST_NAME), _used(rows.limbs, at, 1)
+                keys[FIRST_NAME:] = recoded.take(keys[FIRST_NAME:])
+                parts[codes.names[code]].append(Rows(keys, limbs))
+        return cls(shared.names, {kind: Rows.joined(parts.pop(kind)) for kind in list(parts)})
+
+    def within(self, days: range) -> Self:
+        """Counters of events and rejects have no day, and stay whole."""
+        kinds = dict(self.kinds)
+        for kind in kinds.keys() - {EVENTS, REJECTS}:
+            day = kinds[kind].keys[DAY]
+            if not (inside := (day >= days.start) & (day < days.stop)).all():
+                kinds[kind] = kinds[kind].where(inside)
+        return replace(self, kinds=kinds)
+
+    def sums(self, kind: str, *places: int) -> dict[Key, int]:
+        """By what stands at `places` in the kind's keys. No sum is 0."""
+        if kind not in self.kinds:
+            return {}
+        rows = self.kinds[kind].summed(places)
+        parts = (self._named(at, rows.keys[at].tolist()) for at in places)
+        return dict(zip(zip(*parts, strict=True), rows.amounts(), strict=True))
+
+    def without_days(self, kind: str) -> Rows:
+        """The sums of all days, still in codes."""
+        rows = self.kinds.get(kind) or Rows.of((), (), Codes())
+        return rows.summed(range(FIRST_NAME, len(rows.keys)))
+
+    def _named(self, place: int, codes: list[int]) -> Sequence[Any]:
+        return codes if place == DAY else list(map(self.names.__getitem__, codes))
+
+
+def _used(columns: NDArray[Any], rows: NDArray[Any], least: int) -> NDArray[Any]:
+    """Some rows, without the last columns if those are all 0."""
+    taken = columns.take(rows, axis=1)
+    width = len(taken)
+    while width > least and not taken[width - 1].any():
+        width -= 1
+    return taken if width == len(taken) else taken[:width].copy()
