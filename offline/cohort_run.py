@@ -77,7 +77,7 @@ class CohortRun:
                 yield [
                     (user.id, journey)
                     for user in map(decode_user, users[start : start + _USERS_AT_ONCE])
-                    for journey in stored_journeys(user, self._engine.limits)
+                    for journey in stored_journeys(user, partition.packer, self._engine.limits)
                 ]
 
     def _commit(self, number: int, batch: Batch) -> None:

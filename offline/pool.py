@@ -3,13 +3,16 @@
 import gc
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from typing import Self, TypeVar
+from functools import cache, lru_cache
+from multiprocessing.reduction import DupFd
+from typing import Any, Self, TypeVar
 
 from touchline.models.errors import TouchlineError
 
@@ -18,8 +21,9 @@ Result = TypeVar("Result")
 
 
 class Pool:
-    def __init__(self, processes: int) -> None:
-        self._size = processes
+    def __init__(self, processes: int, descriptors: Sequence[int] = ()) -> None:
+        """The processes inherit the open files of `descriptors`, under the same numbers."""
+        self._size, self._descriptors = processes, descriptors
         self._executor: ProcessPoolExecutor | None = None
 
     def __enter__(self) -> Self:
@@ -35,7 +39,11 @@ class Pool:
         jobs: Iterable[Job],
         is_worth_sending: Callable[[Job], bool],
     ) -> Iterator[Result]:
-        """Results in the jobs' order. Jobs are drawn only as fast as results are taken."""
+        """Results in the jobs' order. Jobs are drawn only as fast as results are taken.
+
+        Each process restores `work` once, so what it sets up lasts from job to job.
+        """
+        pickled = cache(lambda: pickle.dumps(work))
         running: deque[Future[Result]] = deque()
         try:
             for job in jobs:
@@ -43,7 +51,7 @@ class Pool:
                 while len(running) > (2 * self._size if is_sent else 0):
                     yield running.popleft().result()
                 if is_sent:
-                    running.append(self._started().submit(work, job))
+                    running.append(self._started().submit(_do, pickled(), job))
                 else:
                     yield work(job)
             while running:
@@ -56,11 +64,29 @@ class Pool:
     def _started(self) -> ProcessPoolExecutor:
         if self._executor is None:
             context = multiprocessing.get_context("spawn")  # polars' threads do not survive a fork
-            self._executor = ProcessPoolExecutor(self._size, context, _prepare, gc.get_threshold())
+            given = gc.get_threshold(), list(map(_Inherited, self._descriptors))
+            self._executor = ProcessPoolExecutor(self._size, context, _prepare, given)
         return self._executor
 
 
-def _prepare(*gc_thresholds: int) -> None:
+class _Inherited:
+    """Pickled while a process starts, it keeps a descriptor open in that process."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Inherited, (DupFd(self._descriptor).detach(),)
+
+
+_restored = lru_cache(maxsize=1)(pickle.loads)
+
+
+def _do(work: bytes, job: object) -> Any:
+    return _restored(work)(job)
+
+
+def _prepare(gc_thresholds: Sequence[int], _: object) -> None:
     gc.set_threshold(*gc_thresholds)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
     threading.Thread(target=_end_with_parent, daemon=True).start()

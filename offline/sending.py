@@ -8,7 +8,6 @@ from pathlib import Path
 from touchline.models.journeys import SECOND
 from touchline.offline.files.history import Spend
 from touchline.offline.files.rows import Rows
-from touchline.offline.pool import Pool
 from touchline.offline.progress import progress_bar
 from touchline.offline.sources import BATCH_ROWS, open_files
 from touchline.streamer.kafka.admin import Admin
@@ -36,19 +35,16 @@ def send_files(
             advice = "Then send again: what has already arrived will not count twice"
             raise KafkaUnavailable(f"{admin.clients.unavailable()}. {advice}")
 
-    with (
-        Pool(settings.processes) as pool,
-        open_files(paths, settings, None, spend, False, pool) as history,
-    ):
+    with open_files(paths, settings, None, spend, for_replay=False) as history:
         admin.create_missing_topics()
         sender, pace = Sender(admin.clients, give_up_at_last), _Pace(speed or 1)
         with progress_bar("Sending", history.rows) as advance:
             for rows in history.batches(BATCH_ROWS):
                 if speed is None:
-                    sender.put_all(zip(repeat(admin.input), rows.users, rows.records.to_list()))
+                    sender.put_all(zip(repeat(admin.input), rows.users, rows.records))
                 else:
                     _send_paced(rows, sender, admin.input, pace)
-                advance(len(rows.records))
+                advance(len(rows))
             sender.flush()
         return history.rows
 

@@ -5,11 +5,10 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import cast
 
-from touchline.offline.files.cohorts import COHORT_ROWS
+from touchline.offline.files.cohorts import COHORT_ROWS, SpilledCohort
 from touchline.offline.files.history import History, Spend, open_history
 from touchline.offline.files.rows import Rows
 from touchline.offline.playback import recorded_batches, recorded_partitions
@@ -21,7 +20,6 @@ from touchline.streamer.times import now
 log = logging.getLogger(__name__)
 
 BATCH_ROWS = 4000
-_MOST_PARTS_HELD = 5
 
 # Batches with their partitions. Cohorts share no user, so each is a history by itself.
 Cohort = Iterable[tuple[int, Batch]]
@@ -39,15 +37,16 @@ class Source:
 
 @dataclass(frozen=True)
 class FileCohort:
-    """With a list of rows, it can be sent to another process."""
+    """It can be sent to a process of the source's pool."""
 
-    rows: Iterable[Rows]
+    spilled: SpilledCohort
+    batch_rows: int
 
     def __iter__(self) -> Iterator[tuple[int, Batch]]:
         offset = 0
-        for rows in self.rows:
-            offset += len(rows.records)
-            records = cast(Sequence[bytes], rows.records)  # few are ever looked at
+        for rows in self.spilled.batches(self.batch_rows):
+            offset += len(rows)
+            records = cast(Sequence[bytes], rows)  # few are ever looked at
             yield 0, Batch(records, offset, _located_in(rows), (rows.users, rows.events()))
 
 
@@ -59,12 +58,10 @@ def open_source(
     if not (spend and spend.files) and (partitions := recorded_partitions(paths)):
         yield Source(lambda: [recorded_batches(paths, settings, until)], partitions, end=until)
         return
-    with (
-        Pool(settings.processes) as pool,
-        open_files(paths, settings, until, spend, True, pool) as history,
-    ):
+    with open_files(paths, settings, until, spend, for_replay=True) as history:
+        cohorts = [FileCohort(each, COHORT_ROWS) for each in history.cohorts]
         end = max(until or 0, history.last_time)
-        yield Source(lambda: _file_cohorts(history), 1, history.rows, end, history.skipped, pool)
+        yield Source(lambda: cohorts, 1, history.rows, end, history.skipped, history.pool)
 
 
 @contextmanager
@@ -88,9 +85,8 @@ def open_files(
     until: int | None,
     spend: Spend | None,
     for_replay: bool,
-    pool: Pool,
 ) -> Iterator[History]:
-    with open_history(paths, settings, until, spend, for_replay, pool) as history:
+    with open_history(paths, settings, until, spend, for_replay) as history:
         if history.unusable:
             counts = f"{history.unusable:,} of {history.rows:,} rows"
             log.warning("%s cannot be used. The first: %s", counts, history.first_problem)
@@ -114,12 +110,6 @@ def records_source(records: Sequence[bytes]) -> Source:
 
 def _numbered_from(first: int) -> Callable[[int], Origin]:
     return lambda index: Origin({"line": first + index}, now())
-
-
-def _file_cohorts(history: History) -> Iterator[Cohort]:
-    for _, parts in groupby(history.batches(COHORT_ROWS), key=lambda rows: rows.cohort):
-        first = list(islice(parts, _MOST_PARTS_HELD))
-        yield FileCohort(first if len(first) < _MOST_PARTS_HELD else chain(first, parts))  # noqa: B031
 
 
 def _located_in(rows: Rows) -> Callable[[int], Origin]:

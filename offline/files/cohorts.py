@@ -4,56 +4,84 @@ Journeys do not depend on how users are partitioned or records batched. So a coh
 can be one batch, and then no user's state is stored and loaded between their events.
 """
 
-from collections import Counter
-from collections.abc import Iterator
-from itertools import groupby
-from typing import IO
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
 
+import numpy as np
 import polars as pl
 
-from touchline.offline.files.sorting import Sorter
+from touchline.offline.files.numbering import number_ties
+from touchline.offline.files.rows import Rows
+from touchline.offline.files.sorting import Block, Sorter, merged
+from touchline.offline.files.spill import Spill
+from touchline.streamer.events import ERASE
+from touchline.streamer.settings import Settings
 
 GROUPS = 1024
 COHORT_ROWS = 50_000
 
 
-class Cohorts:
-    """Rows by cohort, and in time order within each. Unless `are_many`, there is only one."""
+@dataclass(frozen=True)
+class SpilledCohort:
+    """It holds no rows, only where they lie, so it is cheap to send to another process."""
 
-    def __init__(self, spill: IO[bytes], are_many: bool) -> None:
-        self.are_many = are_many
+    spill: Spill
+    blocks: list[Block]
+    groups: range
+    rows: int
+    paths: Sequence[Path]
+    settings: Settings
+    has_links: bool
+
+    def batches(self, size: int) -> Iterator[Rows]:
+        """Unreadable rows, then by time, touches first, file and line; `size` at most at a time."""
+        frames = merged(self.spill, self.blocks, self.groups)
+        whole = (Rows(frame, self.spill, self.paths) for frame in frames if frame.height)
+        for rows in number_ties(whole, self.settings):
+            # An erasure ends links, which later rows must find done. Notes come between batches.
+            cuts = (rows.frame["kind"] == ERASE).arg_true().to_list() if self.has_links else []
+            edges = {*range(0, len(rows), size), *cuts, *(cut + 1 for cut in cuts), len(rows)}
+            for start, stop in pairwise(sorted(edges)):
+                yield rows.part(start, stop)
+
+
+class Cohorts:
+    """Deals rows into cohorts by their user. Unless `are_many`, there is only one."""
+
+    def __init__(self, spill: Spill, settings: Settings, are_many: bool) -> None:
+        self._spill, self._settings, self._are_many = spill, settings, are_many
         self._sorter = Sorter(spill)
-        self._sizes = Counter[int]()
+        self._sizes = np.zeros(GROUPS, np.int64)
 
     def add(self, rows: pl.DataFrame) -> None:
-        group = pl.col("user").hash() % GROUPS if self.are_many else pl.lit(0)
+        group = pl.col("user").hash() % GROUPS if self._are_many else pl.lit(0)
         rows = rows.with_columns(group=group.cast(pl.Int16))
-        self._sizes.update(dict(rows["group"].value_counts().rows()))
+        self._sizes += np.bincount(rows["group"].to_numpy(), minlength=GROUPS)
         self._sorter.add(rows)
 
-    def flush(self) -> None:
-        self._sorter.flush()
+    def close(self, paths: Sequence[Path], has_links: bool) -> list[SpilledCohort]:
+        spans = self._spans()
+        starts = [groups.start for groups, _ in spans]
+        blocks: list[list[Block]] = [[] for _ in spans]
+        for block in self._sorter.blocks():
+            first = bisect_right(starts, block.first_group) - 1
+            for each in blocks[first : bisect_right(starts, block.last_group)]:
+                each.append(block)
+        return [
+            SpilledCohort(self._spill, own, *span, paths, self._settings, has_links)
+            for own, span in zip(blocks, spans, strict=True)
+        ]
 
-    def frames(self) -> Iterator[pl.DataFrame]:
-        """Each frame is of one cohort, which its column `cohort` numbers from 0."""
-        cohorts = self._cohort_of_groups()
-        groups_in = Counter(cohorts.values())
-        numbered = pl.col("group").replace_strict(cohorts, return_dtype=pl.Int16)
-        pieces = (
-            piece
-            for frame in self._sorter.merged()
-            for piece in frame.with_columns(cohort=numbered).partition_by("cohort")
-        )
-        for cohort, frames in groupby(pieces, key=lambda piece: piece["cohort"][0]):
-            if groups_in[cohort] == 1:  # it may be of any size, and is in order already
-                yield from frames
-            else:
-                yield pl.concat(frames).sort("rank", "place")
-
-    def _cohort_of_groups(self) -> dict[int, int]:
-        cohorts, cohort, rows = {}, 0, 0
-        for group, size in sorted(self._sizes.items()):
-            if rows and rows + size > COHORT_ROWS:
-                cohort, rows = cohort + 1, 0
-            cohorts[group], rows = cohort, rows + size
-        return cohorts
+    def _spans(self) -> list[tuple[range, int]]:
+        """Each cohort's groups and rows. Only one of a single group has over COHORT_ROWS."""
+        spans: list[tuple[range, int]] = []
+        for group in np.flatnonzero(self._sizes).tolist():
+            first, rows = group, int(self._sizes[group])
+            if spans and spans[-1][1] + rows <= COHORT_ROWS:
+                groups, earlier = spans.pop()
+                first, rows = groups.start, rows + earlier
+            spans.append((range(first, group + 1), rows))
+        return spans

@@ -1,31 +1,28 @@
 """Event files as one finished history, in time order."""
 
 import logging
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
-from itertools import groupby, pairwise
+from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
 from touchline.models.errors import TouchlineError
-from touchline.offline.files.cohorts import Cohorts
+from touchline.offline.files.cohorts import COHORT_ROWS, Cohorts, SpilledCohort
 from touchline.offline.files.linking import FileLinks
 from touchline.offline.files.lumps import Lump, Lumps
-from touchline.offline.files.numbering import number_ties
+from touchline.offline.files.numbering import featureless
 from touchline.offline.files.opening import open_source
+from touchline.offline.files.parts import Records, SpilledRecords
 from touchline.offline.files.ranking import Observed, Ranker
 from touchline.offline.files.records import read_records
-from touchline.offline.files.rows import Rows, frame_of
+from touchline.offline.files.rows import Rows
 from touchline.offline.files.spend import matched_channels, read_spend
+from touchline.offline.files.spill import Spill, open_spill
 from touchline.offline.pool import Pool
-from touchline.streamer.events import (
-    ERASE,
-    SPEND,
-)
+from touchline.streamer.events import SPEND
 from touchline.streamer.settings import Settings
 from touchline.streamer.times import NEVER
 
@@ -42,20 +39,21 @@ class Spend(NamedTuple):
 
 
 class History:
-    """In each cohort: unreadable rows, then by time, touches first, file and line."""
+    """Unusable rows are kept, so that they end in the rejects."""
 
     def __init__(
-        self, spill: IO[bytes], settings: Settings, until: int | None, for_replay: bool
+        self, spill: Spill, pool: Pool, settings: Settings, until: int | None, for_replay: bool
     ) -> None:
+        self.pool = pool  # whose processes can read the cohorts
+        self.cohorts: list[SpilledCohort] = []
         self.rows = 0  # all that `batches` gives, the unusable among them
         self.unusable = 0
         self.skipped = 0  # records of another format that mean nothing to attribution
         self.first_problem: str | None = None
-        self.last_time = -1  # of a touch or conversion, in a history that is read for a replay
+        self.last_time = -1  # of a touch or conversion
         self._spill, self._settings, self._until = spill, settings, until
-        self._ranker = Ranker(settings, NEVER if until is None else until, 0, "", for_replay)
-        self._featureless = self._ranker.featureless
-        self._cohorts = Cohorts(spill, are_many=for_replay)
+        self._for_replay = for_replay
+        self._rows = Cohorts(spill, settings, are_many=for_replay)
         self._links, self._lumps = FileLinks(), Lumps(settings)
         self._paths: list[Path] = []
         self._first_time = NEVER
@@ -66,35 +64,24 @@ class History:
 
     def batches(self, size: int) -> Iterator[Rows]:
         """The rows, at most `size` at a time. Each call starts from the beginning."""
-        for frame in number_ties(self._cohorts.frames(), self._featureless):
-            # An erasure ends links, which later rows must find done. Notes come between batches.
-            cuts = (
-                (frame["kind"] == ERASE).arg_true()
-                if self._links
-                else pl.Series([], dtype=pl.Int64)
-            )
-            edges = sorted({*range(0, frame.height, size), *cuts, *(cuts + 1), frame.height})
-            for start, stop in pairwise(edges):
-                yield Rows(frame[start:stop], self._paths)
+        for cohort in self.cohorts:
+            yield from cohort.batches(size)
 
-    def _load(self, paths: Sequence[Path], spend: Spend | None, pool: Pool) -> None:
+    def _load(self, paths: Sequence[Path], spend: Spend | None) -> None:
         for path in paths:
-            self._load_file(path, pool)
+            self._load_file(path)
         if spend and spend.files:
             first_time = None if spend.needs_days or self._first_time == NEVER else self._first_time
             table = read_spend(spend.files, self._settings)
             # Sent spend keeps its names, or sending it again by itself would double it.
-            channels = matched_channels(
-                set(table["channel"]), self._channels, self._ranker.keeps_events
-            )
+            channels = matched_channels(set(table["channel"]), self._channels, self._for_replay)
             table = table.with_columns(pl.col("channel").replace(channels))
             self._lumps.add_table(table, len(self._paths), first_time, self._until)
             self._paths.append(Path("--spend"))
-        with _spilling():
-            self._add_lumps()
-            self._cohorts.flush()
-            if self._links:
-                self._apply_links()
+        self._add_lumps()
+        self.cohorts = self._rows.close(self._paths, has_links=False)
+        if self._links:
+            self._apply_links()
         if self._unread_flag and not self._has_conversions:
             path, header = self._unread_flag
             raise TouchlineError(
@@ -110,18 +97,18 @@ class History:
                 "a column or a key of `features`, or take it out of the `features` setting"
             )
 
-    def _load_file(self, path: Path, pool: Pool) -> None:
+    def _load_file(self, path: Path) -> None:
         usable, problems = 0, list[tuple[int, str]]()
         with open_source(path) as source:
-            ranker = replace(self._ranker, file=len(self._paths), layout=source.layout)
-            parts = read_records(source, self._settings)
-            for frame, seen in pool.map(ranker.rank, parts, lambda _: self.rows > LARGE):
+            ranker = self._ranker(len(self._paths), source.layout)
+            read = read_records(source, self._settings, lambda: not self._has_conversions)
+            parts = map(self._set_aside, read)
+            for frame, seen in self.pool.map(ranker.rank, parts, lambda _: self.rows > LARGE):
                 usable += seen.usable
                 problems += filter(None, [seen.problem])
                 self._note(seen, path, ranker)
                 self.rows += frame.height
-                with _spilling():
-                    self._cohorts.add(frame)
+                self._rows.add(frame)
         self._paths.append(path)
         problem = "line {}: {}".format(*min(problems)) if problems else None
         if not usable:
@@ -133,6 +120,10 @@ class History:
             )
         if problem and not self.first_problem:
             self.first_problem = f"{path}, {problem}"
+
+    def _set_aside(self, part: Records) -> Records | SpilledRecords:
+        """A replay looks at few records again, so it sorts only their events."""
+        return SpilledRecords.of(part, self._spill) if self._for_replay else part
 
     def _note(self, seen: Observed, path: Path, ranker: Ranker) -> None:
         self.unusable += seen.unusable
@@ -151,20 +142,24 @@ class History:
             else:
                 self._links.note(user, event)
 
+    def _ranker(self, file: int, layout: str) -> Ranker:
+        return Ranker(self._settings, NEVER if self._until is None else self._until, file, layout)
+
     def _add_lumps(self) -> None:
         for file, lumps in groupby(self._lumps.records(), key=lambda each: each[0].file):
-            rows = [self._ranker.unchecked(record, lump.line) for lump, record in lumps]
-            self._cohorts.add(frame_of(rows, file, numbered=False, flat=False))
-            self.rows += len(rows)
+            part = Records([], [])
+            for lump, record in lumps:
+                part.add(record, lump.line)
+            self._rows.add(self._ranker(file, "jsonl").rank_unchecked(part))
+            self.rows += len(part.records)
 
     def _apply_links(self) -> None:
         """Links are known only now, and put rows in other cohorts."""
-        linked = Cohorts(self._spill, self._cohorts.are_many and self._links.does_all)
-        for frame in number_ties(self._cohorts.frames(), self._featureless):
-            rows = self._links.apply(frame, self._featureless)
-            linked.add(rows.drop("cohort").with_columns(idless=False))
-        linked.flush()
-        self._cohorts = linked
+        linked = Cohorts(self._spill, self._settings, self._for_replay and self._links.does_all)
+        decoder = featureless(self._settings)
+        for rows in self.batches(COHORT_ROWS):
+            linked.add(self._links.apply(rows, decoder).with_columns(idless=False))
+        self.cohorts = linked.close(self._paths, has_links=True)
 
 
 @contextmanager
@@ -174,7 +169,6 @@ def open_history(
     until: int | None = None,
     spend: Spend | None = None,
     for_replay: bool = False,
-    pool: Pool | None = None,
 ) -> Iterator[History]:
     """Reads and orders `paths`, leaving out the rows after `until`.
 
@@ -182,24 +176,7 @@ def open_history(
 
     Raises TouchlineError, before any row is given, if a file cannot be read or has no usable row.
     """
-    # A file with no name is removed even when the process is killed.
-    with _spilling():
-        spill = tempfile.TemporaryFile(prefix="touchline-")  # noqa: SIM115
-    try:
-        history = History(spill, settings, until, for_replay)
-        history._load(paths, spend, pool or Pool(1))
+    with open_spill() as spill, Pool(settings.processes, [spill.descriptor]) as pool:
+        history = History(spill, pool, settings, until, for_replay)
+        history._load(paths, spend)
         yield history
-    finally:
-        with suppress(OSError):  # on a full disk, closing fails again and would hide the message
-            spill.close()
-
-
-@contextmanager
-def _spilling() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise TouchlineError(
-            f"events cannot be sorted in the temporary folder ({error.strerror}); free some "
-            "space, or point TMPDIR at a disk with room for the unzipped events"
-        ) from None

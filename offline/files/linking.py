@@ -1,17 +1,20 @@
 """In files, links apply from the start: an anonymous id's rows are given to its user."""
 
 from collections import defaultdict
-from itertools import chain
+from itertools import chain, compress
 
 import msgspec
 import polars as pl
 
-from touchline.offline.files.rows import rewritten
+from touchline.offline.files.numbering import is_idless
+from touchline.offline.files.rows import Rows
 from touchline.streamer.decoding import Decoder
 from touchline.streamer.engine.users import Link
-from touchline.streamer.events import CONVERSION, ERASE, IDENTIFY, REFUND, Event
+from touchline.streamer.events import CLICK, CONVERSION, ERASE, IDENTIFY, IMPRESSION, REFUND, Event
 from touchline.streamer.fields import parse_fields
 from touchline.streamer.times import NEVER
+
+_MOVABLE = (IMPRESSION, CLICK, CONVERSION, REFUND)
 
 
 class FileLinks:
@@ -35,21 +38,19 @@ class FileLinks:
         chains = any(link.user_id in self._links for link in self._links.values())
         return not chains and not self._erasures
 
-    def apply(self, rows: pl.DataFrame, decoder: Decoder) -> pl.DataFrame:
-        users, records = rows["user"].to_list(), rows["record"].to_list()
-        movables = (rows["kind"] <= CONVERSION) | (rows["kind"] == REFUND)
-        for index, (id_, movable, rank) in enumerate(
-            zip(users, movables, rows["rank"], strict=True)
-        ):
-            link = self._links.get(id_)
-            if link and movable and rank // 2 <= self._broken_at(id_, link):
-                fields = parse_fields(records[index])
+    def apply(self, rows: Rows, decoder: Decoder) -> pl.DataFrame:
+        users, times, kinds = rows.users, rows.times, rows.frame["kind"].to_list()
+        moved = {}
+        for index in compress(range(len(users)), map(self._links.__contains__, users)):
+            link = self._links[id_ := users[index]]
+            if kinds[index] in _MOVABLE and times[index] <= self._broken_at(id_, link):
+                fields = parse_fields(rows[index])
                 # Its id is the one that it would have without the link, so a resend is known.
-                if fields.event_id is None or not str(fields.event_id).strip():
+                if is_idless(fields):
                     fields.event_id = decoder.content_id(fields)
                 fields.user_id = users[index] = link.user_id
-                records[index] = msgspec.json.encode(fields)
-        return rewritten(rows, records).with_columns(user=pl.Series(users))
+                moved[index] = msgspec.json.encode(fields)
+        return rows.rewritten(moved).frame.with_columns(user=pl.Series(users))
 
     def _broken_at(self, anonymous_id: str, link: Link) -> int:
         """Until when a link applies. From then on, the engine alone decides."""

@@ -5,34 +5,48 @@ from collections.abc import Iterable, Iterator
 import msgspec
 import polars as pl
 
-from touchline.offline.files.rows import rewritten
+from touchline.offline.files.rows import LINES_PER_FILE, Rows
 from touchline.streamer.decoding import Decoder
-from touchline.streamer.fields import NO_FEATURES, parse_fields
+from touchline.streamer.fields import NO_FEATURES, Fields, parse_fields
+from touchline.streamer.settings import Settings
 
 _TIE = ("rank", "file", "user")
 
 
-def number_ties(frames: Iterable[pl.DataFrame], decoder: Decoder) -> Iterator[pl.DataFrame]:
+def featureless(settings: Settings) -> Decoder:
+    return Decoder(settings.model_copy(update={"features": ()}))
+
+
+def is_idless(fields: Fields) -> bool:
+    return fields.event_id is None or not str(fields.event_id).strip()
+
+
+def number_ties(parts: Iterable[Rows], settings: Settings) -> Iterator[Rows]:
     """The same ordered rows, with an id written into each id-less record but a tie's first."""
-    earlier: pl.DataFrame | None = None  # a tie may run on from one frame into the next
-    for frame in frames:
-        if frame["idless"].any():
-            rows = frame.with_row_index().filter("idless")
+    decoder = featureless(settings)
+    earlier: pl.DataFrame | None = None  # a tie may run on from one part into the next
+    for part in parts:
+        if part.frame["idless"].any():
+            rows = part.frame.with_row_index().filter("idless")
+            rows = rows.select(
+                "index", "rank", "user", "flat", file=pl.col("place") // LINES_PER_FILE
+            )
             rows = rows.with_columns(number=pl.int_range(pl.len()).over(_TIE))
             counts = rows.group_by(_TIE).agg(count=pl.len().cast(pl.Int64))
             if earlier is not None:
                 rows = rows.join(earlier, on=_TIE, how="left", maintain_order="left")
                 rows = rows.with_columns(pl.col("number") + pl.col("count").fill_null(0))
                 counts = pl.concat([earlier, counts])
-            earlier = counts.filter(rank=frame["rank"][-1]).group_by(_TIE).sum()
+            earlier = counts.filter(rank=part.frame["rank"][-1]).group_by(_TIE).sum()
 
             later = rows.filter((pl.col("number") > 0) | pl.col("flat"))
-            if later.height:
-                records = frame["record"].to_list()
-                for index, number, flat in later.select("index", "number", "flat").iter_rows():
-                    records[index] = _numbered(records[index], number, flat, decoder)
-                frame = rewritten(frame, records)
-        yield frame
+            part = part.rewritten(
+                {
+                    index: _numbered(part[index], number, flat, decoder)
+                    for index, number, flat in later.select("index", "number", "flat").iter_rows()
+                }
+            )
+        yield part
 
 
 def _numbered(record: bytes, number: int, flat: bool, decoder: Decoder) -> bytes:

@@ -1,9 +1,11 @@
 """What every reader of events gives."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 
 from touchline.offline.files.flags import BadFlag, flagged_records
+from touchline.offline.files.spill import Spill
 
 
 @dataclass
@@ -31,3 +33,23 @@ class Records:
                 self.add(record, line)
         except BadFlag as problem:
             self.add_problem(str(problem), line)
+
+
+class SpilledRecords(NamedTuple):
+    """Records that lie end to end in the spill, where any process can find them."""
+
+    rest: Records  # all but the records
+    spill: Spill
+    edges: list[int]
+
+    @classmethod
+    def of(cls, part: Records, spill: Spill) -> "SpilledRecords":
+        start = spill.append(b"".join(part.records))
+        edges = list(accumulate(map(len, part.records), initial=start))
+        return cls(replace(part, records=[]), spill, edges)
+
+    def read(self) -> Records:
+        first = self.edges[0]
+        text = self.spill.read(first, self.edges[-1] - first)
+        records = [text[start - first : stop - first] for start, stop in pairwise(self.edges)]
+        return replace(self.rest, records=records)

@@ -1,16 +1,19 @@
 """Checking a part of an event file, and giving each row its place in time."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from itertools import compress
+from typing import NamedTuple, cast
 
+import numpy as np
 import polars as pl
 
+from touchline.models.journeys import Flags
 from touchline.offline.files.lumps import Timestamp
-from touchline.offline.files.parts import Records
-from touchline.offline.files.rows import UNUSABLE, Row, frame_of
+from touchline.offline.files.numbering import featureless, is_idless
+from touchline.offline.files.parts import Records, SpilledRecords
+from touchline.offline.files.rows import LINES_PER_FILE, UNUSABLE, frame_of, pack_event
 from touchline.streamer.decoding import Decoder
 from touchline.streamer.engine.admission import FUTURE_TOLERANCE
-from touchline.streamer.engine.users import encode
 from touchline.streamer.events import (
     CONVERSION,
     IMPRESSION,
@@ -24,9 +27,18 @@ from touchline.streamer.fields import parse_fields
 from touchline.streamer.settings import Settings
 from touchline.streamer.times import NEVER, now
 
-Other = tuple[
-    int, str, Event, Timestamp, str | None
-]  # line, user, event, and two fields as written
+_CONTENT_ID_LENGTH = 32
+_UNREADABLE = Event(-1, IMPRESSION, "")
+
+
+class Other(NamedTuple):
+    """Spend, a link or an erasure, which matters beyond its own row."""
+
+    line: int
+    user: str
+    event: Event
+    timestamp: Timestamp  # as written
+    currency: str | None
 
 
 @dataclass
@@ -43,7 +55,6 @@ class Observed:
     has_conversions: bool = False
     first_time: int = NEVER  # of touches and conversions
     last_time: int = -1
-    # Spend, links and erasures, which matter beyond their own rows.
     others: list[Other] = field(default_factory=list)
 
 
@@ -53,67 +64,96 @@ class Ranker:
     until: int
     file: int
     layout: str
-    keeps_events: bool
 
-    def rank(self, part: Records) -> tuple[pl.DataFrame, Observed]:
+    def rank(self, given: Records | SpilledRecords) -> tuple[pl.DataFrame, Observed]:
+        """A row keeps its event if its record is in the spill, and else its record."""
+        part = given.read() if isinstance(given, SpilledRecords) else given
         found = Observed(skipped=part.skipped, unread_flag=part.unread_flag)
-        check, pack, features = Decoder(self.settings).check, self.keeps_events, set()
-        latest = now() + FUTURE_TOLERANCE
-        rows: list[Row] = []
-        for record, line in zip(part.records, part.lines, strict=True):
-            try:
-                fields = parse_fields(record)
-                user, event = check(fields)
-            except Rejected as rejected:
-                if found.problem is None or line < found.problem[0]:
-                    found.problem = line, part.problems.get(line, rejected.message)
-                found.unusable += 1
-                rows.append(self.unchecked(record, line))
-                continue
-            kind, given = event.kind, fields.event_id
-            if kind < CONVERSION:
-                features.add(event.features)
-                found.channels.add(event.channel)
-            elif kind == CONVERSION:
-                found.has_conversions = True
-            elif kind != REFUND and event.time <= min(self.until, latest):
-                found.others.append((line, user, event, fields.timestamp, fields.currency))
-                if kind == SPEND:
-                    continue
-            idless = given != event.id and (given is None or not str(given).strip())
-            rank = 2 * event.time + (kind >= CONVERSION)
-            rows.append((rank, line, user, kind, idless, record, encode(event) if pack else None))
+        users, decoded = Decoder(self.settings).decode_all(part.records)
+        events, is_usable = self._with_stand_ins(part, users, decoded, found)
+        frame = self._frame(users, events, part.lines)
+        frame = frame.with_columns(idless=self._idless(part.records, events) & is_usable)
+        if isinstance(given, SpilledRecords):
+            edges = pl.Series(given.edges, dtype=pl.Int64)
+            packed = pl.Series(list(map(pack_event, decoded)), dtype=pl.Binary)
+            sizes = edges.diff()[1:].cast(pl.Int32)
+            frame = frame.with_columns(event=packed, start=edges[:-1], size=sizes)
+        else:
+            frame = frame.with_columns(record=pl.Series(part.records, dtype=pl.Binary))
 
-        found.usable = len(part.records) - found.unusable
-        found.features = {name for packed in features for name in unpack_features(packed)}
-        # In a recording, equal id-less records are resends, as they were live.
-        flat = self.layout != "jsonl" and bool(self.settings.features)
-        frame = frame_of(rows, self.file, self.layout != "recording", flat)
-        frame = frame.filter((time := pl.col("rank") // 2) <= self.until)
-        moves_time = (pl.col("kind") <= CONVERSION) & pl.col("event").is_not_null()
-        times = frame.select(time.filter(moves_time & (time <= latest)))
-        if not times.is_empty():
-            found.first_time, found.last_time = times.min().item(), times.max().item()
-        return frame, found
+        time, kind = frame["rank"].to_numpy() // 2, frame["kind"].to_numpy()
+        self._note_touches(
+            list(compress(events, (is_usable & (kind < CONVERSION)).tolist())), found
+        )
+        found.has_conversions = bool((is_usable & (kind == CONVERSION)).any())
+        counts = is_usable & (time <= min(self.until, now() + FUTURE_TOLERANCE))
+        if len(times := time[counts & (kind <= CONVERSION)]):
+            found.first_time, found.last_time = int(times.min()), int(times.max())
+        for at in np.flatnonzero(counts & (kind > CONVERSION) & (kind != REFUND)).tolist():
+            fields = parse_fields(part.records[at])
+            written = fields.timestamp, fields.currency
+            found.others.append(Other(part.lines[at], users[at], events[at], *written))
+        return frame.filter((time <= self.until) & ~(counts & (kind == SPEND))), found
 
-    def unchecked(self, record: bytes, line: int) -> Row:
-        """A worker with other settings may accept what these reject, so it must keep its place."""
-        try:
-            fields = parse_fields(record)
-            fields.currency = None
-            user, event = self.featureless.check(fields)
-        except Rejected:
-            return UNUSABLE, line, "", IMPRESSION, False, record, None
-        return (
-            2 * event.time + (event.kind >= CONVERSION),
-            line,
-            user,
-            event.kind,
-            False,
-            record,
-            None,
+    def rank_unchecked(self, part: Records) -> pl.DataFrame:
+        lenient = featureless(self.settings)
+        users, events = zip(*(_unchecked(each, lenient) for each in part.records), strict=True)
+        frame = self._frame(list(users), list(events), part.lines)
+        return frame.with_columns(record=pl.Series(part.records, dtype=pl.Binary))
+
+    def _with_stand_ins(
+        self, part: Records, users: list[str], decoded: list[Event | None], found: Observed
+    ) -> tuple[list[Event], Flags]:
+        """An event to order each row by, and whether the row is usable. Completes `users`."""
+        unusable = [at for at, event in enumerate(decoded) if event is None]
+        found.usable, found.unusable = len(decoded) - len(unusable), len(unusable)
+        events, is_usable = cast(list[Event], decoded.copy()), np.ones(len(decoded), np.bool_)
+        if unusable:
+            found.problem = self._problem(part, min(unusable, key=part.lines.__getitem__))
+            is_usable[unusable], lenient = False, featureless(self.settings)
+            for at in unusable:
+                users[at], events[at] = _unchecked(part.records[at], lenient)
+        return events, is_usable
+
+    def _note_touches(self, touches: list[Event], found: Observed) -> None:
+        found.channels = {event.channel for event in touches}
+        if self.settings.features:
+            packs = {event.features for event in touches}
+            found.features = {name for packed in packs for name in unpack_features(packed)}
+
+    def _frame(self, users: list[str], events: list[Event], lines: list[int]) -> pl.DataFrame:
+        time = np.array([event.time for event in events], np.int64)
+        kind = np.array([event.kind for event in events], np.int8)
+        return frame_of(
+            rank=np.maximum(2 * time + (kind >= CONVERSION), UNUSABLE),
+            place=np.array(lines, np.int64) + self.file * LINES_PER_FILE,
+            user=users,
+            kind=kind,
+            idless=False,
+            flat=self.layout != "jsonl" and bool(self.settings.features),
         )
 
-    @cached_property
-    def featureless(self) -> Decoder:
-        return Decoder(self.settings.model_copy(update={"features": ()}))
+    def _idless(self, records: list[bytes], events: list[Event]) -> Flags:
+        idless = np.zeros(len(events), np.bool_)
+        # In a recording, equal id-less records are resends, as they were live.
+        if self.layout != "recording":
+            maybe = [at for at, event in enumerate(events) if len(event.id) == _CONTENT_ID_LENGTH]
+            idless[maybe] = [is_idless(parse_fields(records[at])) for at in maybe]
+        return idless
+
+    def _problem(self, part: Records, index: int) -> tuple[int, str] | None:
+        try:
+            Decoder(self.settings).decode(part.records[index])
+        except Rejected as rejected:
+            return (line := part.lines[index]), part.problems.get(line, rejected.message)
+        return None
+
+
+def _unchecked(record: bytes, lenient: Decoder) -> tuple[str, Event]:
+    """A worker with other settings may accept what these reject, so it must keep its place."""
+    try:
+        fields = parse_fields(record)
+        fields.currency = None
+        return lenient.check(fields)
+    except Rejected:
+        return "", _UNREADABLE

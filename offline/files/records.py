@@ -1,6 +1,6 @@
 """Every row of an event file as one JSON record in Touchline's format."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from touchline.offline.files.event_keys import noting_flag, renamed_records
 from touchline.offline.files.event_tables import table_records
@@ -14,7 +14,9 @@ from touchline.streamer.formats.converter import FORMATS
 from touchline.streamer.settings import Settings
 
 
-def read_records(source: Source, settings: Settings) -> Iterator[Records]:
+def read_records(
+    source: Source, settings: Settings, flag_matters: Callable[[], bool]
+) -> Iterator[Records]:
     """Records over the size limit are cut to one byte over it, so they are still refused."""
     if source.layout == "recording":
         parts = _recorded_events(source)
@@ -25,7 +27,7 @@ def read_records(source: Source, settings: Settings) -> Iterator[Records]:
     elif settings.column_map:
         parts = renamed_records(source.path, _json_lines(source), settings)
     else:
-        parts = noting_flag(_json_lines(source))
+        parts = noting_flag(_json_lines(source), flag_matters)
     for part in parts:
         if max(map(len, part.records), default=0) > MAX_RECORD_BYTES:
             part.records[:] = [record[: MAX_RECORD_BYTES + 1] for record in part.records]

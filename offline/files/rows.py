@@ -1,80 +1,98 @@
 """A history's rows as a frame, which is what gets sorted."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any, Self
 
 import msgspec
 import polars as pl
 
+from touchline.offline.files.spill import Spill
 from touchline.streamer.events import Event
 
-UNUSABLE = -1
-_LINES_PER_FILE = 2**40
+UNUSABLE = -1  # the rank of an unreadable row
+LINES_PER_FILE = 2**40
 
-# A row's rank is twice its time, plus one if it is no touch. Its event is None unless it is usable.
-Row = tuple[int, int, str, int, bool, bytes, bytes | None]
-_COLUMNS = pl.Schema(
+COLUMNS = pl.Schema(
     {
-        "rank": pl.Int64,
-        "line": pl.Int64,
+        "rank": pl.Int64,  # twice its time, plus one if it is no touch
+        "place": pl.Int64,  # its file's number times LINES_PER_FILE, plus its line
         "user": pl.String,
         "kind": pl.Int8,
-        "idless": pl.Boolean,
-        "record": pl.Binary,
-        "event": pl.Binary,
+        "idless": pl.Boolean,  # and so counts even if it ties with another
+        "flat": pl.Boolean,  # has only the features that were chosen
+        "event": pl.Binary,  # packed; null or None if the record must be decoded
+        "record": pl.Binary,  # null if it lies in the spill
+        "start": pl.Int64,
+        "size": pl.Int32,
     }
 )
-_decode_events = msgspec.msgpack.Decoder(list[Event | None]).decode
-_ARRAY_32, _NIL = b"\xdd", b"\xc0"
+
+pack_event = msgspec.msgpack.Encoder().encode
+_unpack_event = msgspec.msgpack.Decoder(Event | None).decode
 
 
-def frame_of(rows: list[Row], file: int, numbered: bool, flat: bool) -> pl.DataFrame:
-    """`numbered`: whether id-less rows that tie each count. `flat`: whether features are chosen."""
-    columns = zip(*rows, strict=True) if rows else [()] * len(_COLUMNS)
-    return pl.DataFrame(dict(zip(_COLUMNS, columns, strict=True)), _COLUMNS).select(
-        "rank",
-        "kind",
-        "user",
-        "record",
-        "event",
-        file=pl.lit(file, pl.Int32),
-        place=pl.col("line") + file * _LINES_PER_FILE,
-        idless=pl.col("idless") & numbered,
-        flat=flat,
-    )
+def frame_of(**columns: Any) -> pl.DataFrame:
+    """Each of COLUMNS as a list, or as the one value of all rows."""
+    return pl.DataFrame({name: columns.get(name) for name in COLUMNS}, COLUMNS)
 
 
-def rewritten(frame: pl.DataFrame, records: list[bytes]) -> pl.DataFrame:
-    """The frame with other records. Those that differ must be decoded again."""
-    new = pl.Series(records, dtype=pl.Binary)
-    return frame.with_columns(record=new, event=pl.when(pl.col("record") == new).then("event"))
-
-
+@dataclass(frozen=True)
 class Rows:
-    """Consecutive rows of a cohort. An unreadable row has the user "" and the time 0."""
+    """Consecutive rows of a cohort. An unreadable row has the user "" and the time 0.
 
-    def __init__(self, frame: pl.DataFrame, paths: Sequence[Path]) -> None:
-        self.cohort: int = frame["cohort"][0]
-        self._frame, self._paths = frame, paths
+    Indexing gives a row's record.
+    """
+
+    frame: pl.DataFrame
+    spill: Spill
+    paths: Sequence[Path]
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    def __getitem__(self, index: int) -> bytes:
+        record, start, size = self._extents[index]
+        return self.spill.read(start, size) if record is None else record
+
+    @cached_property
+    def _extents(self) -> list[tuple[bytes | None, int, int]]:
+        return self.frame.select("record", "start", "size").rows()
 
     @property
-    def records(self) -> pl.Series:
-        return self._frame["record"]
+    def records(self) -> list[bytes]:
+        held = self.frame["record"]
+        return [self[index] for index in range(len(self))] if held.has_nulls() else held.to_list()
 
     @property
     def users(self) -> list[str]:
-        return self._frame["user"].to_list()
+        return self.frame["user"].to_list()
 
     @property
     def times(self) -> list[int]:
-        return (self._frame["rank"].clip(0) // 2).to_list()
+        return (self.frame["rank"].clip(0) // 2).to_list()
 
     def events(self) -> list[Event | None]:
         """As they were decoded when the file was read."""
-        packed = b"".join(self._frame["event"].fill_null(_NIL).to_list())
-        return _decode_events(_ARRAY_32 + self._frame.height.to_bytes(4) + packed)
+        return list(map(_unpack_event, self.frame["event"].fill_null(pack_event(None)).to_list()))
 
     def position(self, index: int) -> dict[str, str | int]:
         """Where a row came from. In Parquet, `line` counts rows from 1."""
-        file, line = divmod(self._frame["place"][index], _LINES_PER_FILE)
-        return {"file": str(self._paths[file]), "line": line}
+        file, line = divmod(self.frame["place"][index], LINES_PER_FILE)
+        return {"file": str(self.paths[file]), "line": line}
+
+    def part(self, start: int, stop: int) -> Self:
+        return replace(self, frame=self.frame[start:stop])
+
+    def rewritten(self, records: Mapping[int, bytes]) -> Self:
+        """With other records at some indexes, which must then be decoded again."""
+        if not records:
+            return self
+        new = pl.Series(list(map(records.get, range(len(self)))), dtype=pl.Binary)
+        columns = {
+            "record": pl.coalesce(new, "record"),
+            "event": pl.when(new.is_null()).then("event"),
+        }
+        return replace(self, frame=self.frame.with_columns(**columns))

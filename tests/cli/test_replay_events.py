@@ -1,6 +1,7 @@
 """Links, refunds and spend in files."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -41,13 +42,35 @@ def test_a_history_in_any_order_equals_a_plain_recomputation(touchline, seed):
     reference.check_timeouts(map(json.loads, Path("out/timeouts.jsonl").read_text().splitlines()))
 
 
-def test_several_processes_give_the_same_summary(touchline, monkeypatch):
+@pytest.mark.parametrize("any_cohorts", [40], indirect=True)
+@pytest.mark.parametrize("erases", [False, True])
+def test_several_processes_write_the_same_files(touchline, monkeypatch, erases):
     events = with_logins_and_refunds(history(1, 60), 1)
-    files = write_events("a.jsonl", events[:300]), write_events("b.jsonl", [*events[300:], b"junk"])
-    alone = touchline("replay", *files, "--json", "--processes", 1).json()
+    events += [{"type": "erase", "user_id": events[0]["user_id"], "timestamp": START}] * erases
+    events += [event("soon", 100_000, "tv"), b"junk"]
+    files = write_events("a.jsonl", events[:300]), write_events("b.jsonl", events[300:])
+
+    def written(processes):
+        touchline("replay", *files, "--out", "out", "--intervals", "--processes", processes)
+        texts = {path.name: path.read_text() for path in Path("out").glob("*.[cj]s*")}
+        return texts | {"rejects.jsonl": re.sub("its arrival at [^;]*", "", texts["rejects.jsonl"])}
+
+    alone = written(1)
+    assert len(alone) == 7
+    assert all(alone.values())
     for module in (files_history, replay):
         monkeypatch.setattr(module, "LARGE", 10)
-    assert touchline("replay", *files, "--json", "--processes", 2).json() == alone
+    assert written(2) == alone
+
+
+def test_a_reject_by_the_engine_holds_its_own_record_and_line(touchline):
+    events = [event(f"e{n}", 100_000 if n % 7 == 3 else n, "tv", f"u{n}") for n in range(30)]
+    lines = Path(write_events("a.jsonl", events)).read_text().splitlines()
+    touchline("replay", "a.jsonl", "--out", "out")
+    rejects = map(json.loads, Path("out/rejects.jsonl").read_text().splitlines())
+    assert {(each["reason"], each["position"]["line"], each["original"]) for each in rejects} == {
+        ("future", at, line) for at, line in enumerate(lines, 1) if json.loads(line) in events[3::7]
+    }
 
 
 def test_a_link_is_one_hop(touchline):

@@ -1,0 +1,43 @@
+"""The temporary file that a history is sorted in. One process writes it, and any may read."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from touchline.models.errors import TouchlineError
+
+
+class Spill(NamedTuple):
+    descriptor: int  # which a pool's processes inherit
+
+    def append(self, content: bytes | memoryview) -> int:
+        """Returns where it starts."""
+        with _explained(), open(self.descriptor, "ab", closefd=False) as file:
+            start = file.tell()
+            file.write(content)
+        return start
+
+    def read(self, start: int, size: int) -> bytes:
+        return os.pread(self.descriptor, size, start)
+
+
+@contextmanager
+def open_spill() -> Iterator[Spill]:
+    # A file with no name is removed even when the process is killed.
+    with _explained():
+        file = tempfile.TemporaryFile(prefix="touchline-")  # noqa: SIM115
+    with file:
+        yield Spill(file.fileno())
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise TouchlineError(
+            f"events cannot be sorted in the temporary folder ({error.strerror}); free some "
+            "space, or point TMPDIR at a disk with room for the unzipped events"
+        ) from None
