@@ -8,6 +8,7 @@ from benchmarks.harness import COMMAND, Figures, report, require, timed
 from benchmarks.traffic import shop, written
 
 USERS, DAYS, CHANNELS = 190_000, 90, 700
+_NARROWED = (("--to", "2026-01-31"), ("--by", "campaign"), ("--by", "day"))
 
 
 def run(bench: Bench) -> None:
@@ -27,9 +28,15 @@ def _measure(site: Deployment, channels: set[str]) -> Figures:
     require(channels <= summary["channels"].keys(), "the summary lacks a channel")
     require(summary["markov_order"], "the summary lacks Markov")
     require(f"{site.sent.conversions:,}" in table.printed, "the table lacks the conversions")
+    narrowed = {
+        f"status {' '.join(flags)}, seconds": timed(
+            site.folder, site.settings, COMMAND, "status", *flags
+        ).seconds
+        for flags in _NARROWED
+    }
     return {
         "events": site.sent.events,
         "channels": len(channels),
         "status, seconds": table.seconds,
         "status --json, seconds": as_json.seconds,
-    }
+    } | narrowed

@@ -1,6 +1,9 @@
 """The entry point: the list of commands, and how failures reach the user."""
 
+import atexit
+import gc
 import logging
+import os
 import sys
 from typing import Annotated
 
@@ -8,6 +11,7 @@ import typer
 
 from touchline.cli import demo, evaluation, history, ingest, live, models, paths, simulation, status
 from touchline.cli.text import printable
+from touchline.cli.tuning import tune_process
 from touchline.models.errors import TouchlineError, UsageError
 
 app = typer.Typer(
@@ -60,6 +64,9 @@ class _Formatter(logging.Formatter):
 
 
 def main() -> None:
+    tune_process()
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it searches every package for some
+    atexit.register(gc.freeze)  # or ending takes a look at every object, for nothing
     log, handler = logging.getLogger("touchline"), logging.StreamHandler()
     handler.setFormatter(_Formatter())
     log.handlers = [handler]

@@ -7,8 +7,6 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from touchline.cli.tuning import tune_process
-
 Command = Callable[..., None]
 
 
@@ -53,7 +51,6 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @wraps(command)
         def run(**given: Any) -> None:
-            tune_process()
             from touchline.streamer.settings import load_settings
 
             flags = {name: given.pop(name) for name in names}

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import msgspec
-from rich.cells import cell_len
 
 from touchline.cli.text import printable
 from touchline.models.errors import UsageError
@@ -32,14 +31,22 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """The first column is text and the rest are figures. A heading may have several lines."""
     height = max(heading.count("\n") for heading in header)
     headings = [("\n" * (height - each.count("\n")) + each).split("\n") for each in header]
-    lines = [*zip(*headings, strict=True), *([*map(printable, row)] for row in rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(height + 1, ["-" * width for width in widths])
-    for name, *figures in lines:
-        cells = (
-            " " * (w - cell_len(cell)) + cell for cell, w in zip(figures, widths[1:], strict=True)
-        )
-        print("  ".join([name + " " * (widths[0] - cell_len(name)), *cells]).rstrip())
+    columns = []
+    for at, (heading, *cells) in enumerate(zip(headings, *rows, strict=True)):
+        cells = [*heading, *map(printable, cells)]
+        widths, justify = _widths(cells), str.rjust if at else str.ljust
+        width = max(widths)
+        padded = [justify(c, width + len(c) - w) for c, w in zip(cells, widths, strict=True)]
+        columns.append([*padded[: height + 1], "-" * width, *padded[height + 1 :]])
+    print("\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True)))
+
+
+def _widths(cells: list[str]) -> list[int]:
+    if all(map(str.isascii, cells)):
+        return list(map(len, cells))
+    from rich.cells import cell_len
+
+    return list(map(cell_len, cells))
 
 
 def chosen_models(

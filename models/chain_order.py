@@ -25,7 +25,8 @@ def held_out_likelihoods(chain: Chain) -> dict[int, float]:
 
     def others(keys: Ints) -> Floats:
         _, group = numbered(keys)
-        return np.bincount(group, counts).astype(float)[group] - held
+        sums: Floats = np.bincount(group, counts).astype(float)[group] - held
+        return sums
 
     usual, scores = (others(following) + 1) / (counts.sum() + base + 1), {}
     for order in range(1, chain.order + 1):

@@ -1,5 +1,6 @@
 """Settings: flags, then `TOUCHLINE_*` variables, then `touchline.toml`."""
 
+import json
 import os
 import re
 import tomllib
@@ -17,7 +18,6 @@ from pydantic import (
     SecretStr,
     ValidationError,
 )
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsError
 
 from touchline.models.errors import UsageError
 from touchline.models.journeys import DAY, HOUR, SECOND
@@ -27,6 +27,8 @@ CRITEO_FEATURES = tuple(f"cat{number}" for number in range(1, 10))
 # State that was built under one value of these cannot go on under another.
 FIXED_DURATIONS = ("timeout", "lateness", "refund_window")
 FIXED_SETTINGS = (*FIXED_DURATIONS, "max_touches", "markov_order", "timezone", "currency")
+_PREFIX = "touchline_"
+_JSON_SETTINGS = ("kafka_options", "rates", "channel_rules")  # as variables
 _UNITS = {"d": DAY, "h": HOUR, "m": 60 * SECOND, "s": SECOND}
 _USUAL_PROCESSES = 4  # the one that reads and sorts a file cannot keep more busy
 _LONGEST = 3650 * DAY
@@ -82,7 +84,7 @@ def _known_timezone(name: str) -> str:
 
 
 Duration = Annotated[int, BeforeValidator(parse_duration)]
-Names = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_names)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_split_names)]
 Currency = Annotated[str, Field(pattern=r"^[A-Za-z]{3}$"), AfterValidator(str.upper)]
 Rate = Annotated[float, Field(gt=0, le=1e6)]
 Patterns = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
@@ -146,7 +148,7 @@ class Settings(BaseModel):
     encoding: str = "utf-8"
     processes: int = Field(default=1, ge=1, le=64)  # the command's default is one a core
     sheet: str | None = None
-    column_map: Annotated[dict[str, str], NoDecode, BeforeValidator(_split_pairs)] = {}
+    column_map: Annotated[dict[str, str], BeforeValidator(_split_pairs)] = {}
 
     direct_channels: Names = ("direct",)
     click_lookback: Duration | None = None
@@ -180,15 +182,17 @@ def checked_settings(given: dict[str, Any]) -> Settings:
         raise UsageError("; ".join(map(_describe, error.errors()))) from None
 
 
-class _Variables(BaseSettings, Settings):  # type: ignore[misc]
-    pass
-
-
 def _from_environment() -> dict[str, Any]:
-    try:
-        return EnvSettingsSource(_Variables, env_prefix="TOUCHLINE_", env_ignore_empty=True)()
-    except SettingsError as error:
-        raise UsageError(f"{error}: write the variable as a JSON object") from None
+    """In any letter case. Not by pydantic-settings, whose import is a tenth of `status`."""
+    variables = {name.lower(): text for name, text in os.environ.items() if text}
+    given: dict[str, Any] = {}
+    for name in Settings.model_fields:
+        if text := variables.get(_PREFIX + name):
+            try:
+                given[name] = json.loads(text) if name in _JSON_SETTINGS else text
+            except ValueError:
+                raise UsageError(f"{(_PREFIX + name).upper()} must be written as JSON") from None
+    return given
 
 
 def _from_file() -> dict[str, Any]:

@@ -5,12 +5,12 @@ therefore wait in one block of recent ones, and only the days with the most wait
 """
 
 from collections.abc import Callable
-from itertools import count, pairwise
+from itertools import count
 
 import numpy as np
 
 from touchline.streamer.columns import blocks
-from touchline.streamer.columns.rows import DAY, KIND, Rows
+from touchline.streamer.columns.rows import DAY, KIND, Rows, runs_of
 
 RECENT = "recent"  # the other blocks are named "day:level"
 _MOST_RECENT_ROWS = 2000
@@ -23,9 +23,8 @@ Read = Callable[[list[str]], list[bytes | None]]
 def fold(rows: Rows, read: Read) -> dict[str, bytes | None]:
     """The blocks that change when `rows` are added, by name. None for one that is to go."""
     rows = _merged(rows, read([RECENT]))
-    days, spans = _days(rows)
-    lengths = np.array([span.stop - span.start for span in spans], np.int64)
-    waits, fewest_first = np.empty(len(days), bool), lengths.argsort()
+    lengths = np.array([span.stop - span.start for _, span in runs_of(rows.keys[DAY])], np.int64)
+    waits, fewest_first = np.empty(len(lengths), bool), lengths.argsort()
     waits[fewest_first] = lengths[fewest_first].cumsum() <= _MOST_RECENT_ROWS
     stays = waits.repeat(lengths)
     changed: dict[str, bytes | None] = {RECENT: next(blocks.pack(rows.where(stays), [slice(None)]))}
@@ -34,11 +33,11 @@ def fold(rows: Rows, read: Read) -> dict[str, bytes | None]:
     for level in count():
         if not len(rows):
             break
-        names = [f"{day}:{level}" for day in _days(rows)[0]]
+        names = [f"{day}:{level}" for day, _ in runs_of(rows.keys[DAY])]
         rows = _merged(rows, read(names))
         changed |= dict.fromkeys(names)
         outgrown, kept = np.zeros(len(rows), bool), {}
-        for day, span in zip(*_days(rows), strict=True):
+        for day, span in runs_of(rows.keys[DAY]):
             if span.stop - span.start > _FIRST_LEVEL_ROWS * _GROWTH**level:
                 outgrown[span] = True
             else:
@@ -53,13 +52,7 @@ def day_of(block_name: str) -> int | None:
 
 
 def _merged(rows: Rows, stored: list[bytes | None]) -> Rows:
+    """In the order of their days."""
     rows = Rows.joined([blocks.unpack(filter(None, stored)), rows])
     # Last names first, so that each model's amounts, which look alike, stand together.
     return rows.summed([DAY, KIND, *range(len(rows.keys) - 1, DAY, -1)])
-
-
-def _days(rows: Rows) -> tuple[list[int], list[slice]]:
-    """Of rows in the order of their days."""
-    days = rows.keys[DAY]
-    starts = np.flatnonzero(np.diff(days, prepend=days[:1] - 1))
-    return days[starts].tolist(), [slice(*at) for at in pairwise([*starts.tolist(), len(days)])]

@@ -5,9 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
 from touchline.streamer.columns.rows import DAY, FIRST_NAME, KIND, Codes, Rows
 from touchline.streamer.totals import EVENTS, REJECTS, Key
 
@@ -20,19 +17,18 @@ class Columns:
     @classmethod
     def of(cls, totals: Mapping[Key, int]) -> Self:
         codes = Codes()
-        return cls.joined([(Rows.of(totals, totals.values(), codes), codes)])
+        return cls.joined([(Rows.of(totals, totals.values(), codes).by_kind(), codes)])
 
     @classmethod
-    def joined(cls, sources: Iterable[tuple[Rows, Codes]]) -> Self:
-        """Of rows that each have codes of their own."""
+    def joined(cls, sources: Iterable[tuple[Iterable[Rows], Codes]]) -> Self:
+        """Each source has codes of its own, and gives rows of one kind at a time."""
         shared, parts = Codes(), defaultdict(list)
-        for rows, codes in sources:
+        for of_kinds, codes in sources:
             recoded = shared.of(codes.names)
-            for code in np.flatnonzero(np.bincount(rows.keys[KIND])).tolist():
-                at = np.flatnonzero(rows.keys[KIND] == code)
-                keys, limbs = _used(rows.keys, at, FIRST_NAME), _used(rows.limbs, at, 1)
-                keys[FIRST_NAME:] = recoded.take(keys[FIRST_NAME:])
-                parts[codes.names[code]].append(Rows(keys, limbs))
+            for rows in of_kinds:
+                for names in rows.keys[FIRST_NAME:]:
+                    names[:] = recoded.take(names)
+                parts[codes.names[rows.keys[KIND, 0]]].append(rows)
         return cls(shared.names, {kind: Rows.joined(parts.pop(kind)) for kind in list(parts)})
 
     def within(self, days: range) -> Self:
@@ -59,12 +55,3 @@ class Columns:
 
     def _named(self, place: int, codes: list[int]) -> Sequence[Any]:
         return codes if place == DAY else list(map(self.names.__getitem__, codes))
-
-
-def _used(columns: NDArray[Any], rows: NDArray[Any], least: int) -> NDArray[Any]:
-    """Some rows, without the last columns if those are all 0."""
-    taken = columns.take(rows, axis=1)
-    width = len(taken)
-    while width > least and not taken[width - 1].any():
-        width -= 1
-    return taken if width == len(taken) else taken[:width].copy()

@@ -4,9 +4,9 @@ Money times credit outgrows 64 bits, so an amount is split into signed limbs in 
 is decimal so that a whole conversion's credit has a limb of 0, which takes no room when stored.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import Any, Self
 
 import numpy as np
@@ -65,6 +65,14 @@ class Rows:
     def where(self, kept: Flags) -> Self:
         return type(self)(self.keys.compress(kept, axis=1), self.limbs.compress(kept, axis=1))
 
+    def by_kind(self) -> Iterator["Rows"]:
+        """Each without the columns and limbs that only other kinds need."""
+        for kind in np.flatnonzero(np.bincount(self.keys[KIND])):
+            rows = self.where(self.keys[KIND] == kind)
+            width = FIRST_NAME + np.count_nonzero(rows.keys[FIRST_NAME:, 0])
+            limbs = np.flatnonzero(rows.limbs.any(axis=1)).max(initial=0) + 1
+            yield Rows(rows.keys[:width], rows.limbs[:limbs])
+
     def summed(self, columns: Sequence[int]) -> Self:
         """One row for each distinct value of `columns`, in their order; none whose sum is 0.
 
@@ -89,6 +97,13 @@ class Rows:
     def floats(self) -> Floats:
         floats: Floats = float(BASE) ** np.arange(len(self.limbs)) @ self.limbs
         return floats
+
+
+def runs_of(column: NDArray[np.int32]) -> list[tuple[int, slice]]:
+    """Each run of equal values: the value, and where the run is."""
+    starts = [0, *(np.flatnonzero(column[1:] != column[:-1]) + 1).tolist()][: len(column)]
+    spans = (slice(*ends) for ends in pairwise([*starts, len(column)]))
+    return list(zip(column[starts].tolist(), spans, strict=True))
 
 
 def _split(amounts: Collection[int]) -> Limbs:

@@ -5,8 +5,9 @@ folded into blocks of columns.
 """
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import partial
+from itertools import chain
 
 import msgspec
 import zstandard
@@ -82,14 +83,14 @@ def read_totals(store: Store, partitions: int, days: range | None = None) -> Col
     def is_wanted(day: int | None) -> bool:
         return days is None or day is None or day == TIMELESS or day in days
 
-    def sources() -> Iterator[tuple[Rows, Codes]]:
-        for number in range(partitions):
-            snapshot = store.snapshot(number, (TOTALS,), (NAMES, CHANGES))
-            stored, codes = snapshot.tables[TOTALS], _codes(snapshot.logs[NAMES])
-            yield blocks.unpack(stored[name] for name in stored if is_wanted(day_of(name))), codes
-            yield Rows.of(*_changes(snapshot.logs[CHANGES]), codes), codes
+    def read(number: int) -> tuple[Iterable[Rows], Codes]:
+        snapshot = store.snapshot(number, (TOTALS,), (NAMES, CHANGES))
+        stored, codes = snapshot.tables[TOTALS], _codes(snapshot.logs[NAMES])
+        folded = blocks.unpack_by_kind(stored[name] for name in stored if is_wanted(day_of(name)))
+        unfolded = Rows.of(*_changes(snapshot.logs[CHANGES]), codes).by_kind()
+        return chain(folded, unfolded), codes
 
-    return Columns.joined(sources())
+    return Columns.joined(map(read, range(partitions)))
 
 
 def _codes(log: list[bytes]) -> Codes:

@@ -32,3 +32,19 @@ def test_wrong_setting_is_named(text, message):
     Path("touchline.toml").write_text(text)
     with pytest.raises(UsageError, match=message):
         load_settings()
+
+
+def test_variables_in_any_case_hold_text_or_json(monkeypatch):
+    monkeypatch.setenv("touchline_timeout", "36h")
+    monkeypatch.setenv("TOUCHLINE_NAMESPACE", "")
+    monkeypatch.setenv("TOUCHLINE_COLUMN_MAP", "user_id=cookie")
+    monkeypatch.setenv("TOUCHLINE_RATES", '{"eur": 1.5}')
+    monkeypatch.setenv("TOUCHLINE_CHANNEL_RULES", '[{"channel": "tv", "source": "bbc"}]')
+    settings = load_settings()
+    assert (settings.timeout, settings.namespace) == (36 * HOUR, "touchline")
+    assert (settings.column_map, settings.rates) == ({"user_id": "cookie"}, {"EUR": 1.5})
+    assert settings.channel_rules[0].source == ("bbc",)
+
+    monkeypatch.setenv("TOUCHLINE_KAFKA_OPTIONS", "sasl.password=secret")
+    with pytest.raises(UsageError, match=r"^TOUCHLINE_KAFKA_OPTIONS must be written as JSON$"):
+        load_settings()
