@@ -63,6 +63,7 @@ class Pool:
 
     def _started(self) -> ProcessPoolExecutor:
         if self._executor is None:
+            _reuse_large_buffers()
             context = multiprocessing.get_context("spawn")  # polars' threads do not survive a fork
             given = gc.get_threshold(), list(map(_Inherited, self._descriptors))
             self._executor = ProcessPoolExecutor(self._size, context, _prepare, given)
@@ -88,8 +89,14 @@ def _do(work: bytes, job: object) -> Any:
 
 def _prepare(gc_thresholds: Sequence[int], _: object) -> None:
     gc.set_threshold(*gc_thresholds)
+    _reuse_large_buffers()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
     threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _reuse_large_buffers() -> None:
+    """Once glibc has freed a block this large, it stops asking the kernel anew for smaller ones."""
+    bytes(31 * 1024 * 1024)
 
 
 def _end_with_parent() -> None:

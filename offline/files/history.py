@@ -14,9 +14,10 @@ from touchline.offline.files.cohorts import COHORT_ROWS, Cohorts, SpilledCohort
 from touchline.offline.files.linking import FileLinks
 from touchline.offline.files.lumps import Lump, Lumps
 from touchline.offline.files.numbering import featureless
+from touchline.offline.files.observed import Observed
 from touchline.offline.files.opening import open_source
 from touchline.offline.files.parts import Records, SpilledRecords
-from touchline.offline.files.ranking import Observed, Ranker
+from touchline.offline.files.ranking import Ranker
 from touchline.offline.files.records import read_records
 from touchline.offline.files.rows import Rows
 from touchline.offline.files.spend import matched_channels, read_spend

@@ -50,7 +50,7 @@ class FileLinks:
                     fields.event_id = decoder.content_id(fields)
                 fields.user_id = users[index] = link.user_id
                 moved[index] = msgspec.json.encode(fields)
-        return rows.rewritten(moved).frame.with_columns(user=pl.Series(users))
+        return rows.rewritten(moved, keeps_events=True).frame.with_columns(user=pl.Series(users))
 
     def _broken_at(self, anonymous_id: str, link: Link) -> int:
         """Until when a link applies. From then on, the engine alone decides."""

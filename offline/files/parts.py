@@ -1,7 +1,7 @@
 """What every reader of events gives."""
 
+import io
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from touchline.offline.files.flags import BadFlag, flagged_records
@@ -40,16 +40,14 @@ class SpilledRecords(NamedTuple):
 
     rest: Records  # all but the records
     spill: Spill
-    edges: list[int]
+    start: int
+    sizes: list[int]
 
     @classmethod
     def of(cls, part: Records, spill: Spill) -> "SpilledRecords":
         start = spill.append(b"".join(part.records))
-        edges = list(accumulate(map(len, part.records), initial=start))
-        return cls(replace(part, records=[]), spill, edges)
+        return cls(replace(part, records=[]), spill, start, list(map(len, part.records)))
 
     def read(self) -> Records:
-        first = self.edges[0]
-        text = self.spill.read(first, self.edges[-1] - first)
-        records = [text[start - first : stop - first] for start, stop in pairwise(self.edges)]
-        return replace(self.rest, records=records)
+        text = io.BytesIO(self.spill.read(self.start, sum(self.sizes)))
+        return replace(self.rest, records=list(map(text.read, self.sizes)))

@@ -22,7 +22,6 @@ COLUMNS = pl.Schema(
         "user": pl.String,
         "kind": pl.Int8,
         "idless": pl.Boolean,  # and so counts even if it ties with another
-        "flat": pl.Boolean,  # has only the features that were chosen
         "event": pl.Binary,  # packed; null or None if the record must be decoded
         "record": pl.Binary,  # null if it lies in the spill
         "start": pl.Int64,
@@ -37,6 +36,11 @@ _unpack_event = msgspec.msgpack.Decoder(Event | None).decode
 def frame_of(**columns: Any) -> pl.DataFrame:
     """Each of COLUMNS as a list, or as the one value of all rows."""
     return pl.DataFrame({name: columns.get(name) for name in COLUMNS}, COLUMNS)
+
+
+def sparse_records(records: Mapping[int, bytes], count: int) -> pl.Series:
+    """A column that is null but at the indexes of `records`."""
+    return pl.Series(list(map(records.get, range(count))), dtype=pl.Binary)
 
 
 @dataclass(frozen=True)
@@ -86,13 +90,10 @@ class Rows:
     def part(self, start: int, stop: int) -> Self:
         return replace(self, frame=self.frame[start:stop])
 
-    def rewritten(self, records: Mapping[int, bytes]) -> Self:
-        """With other records at some indexes, which must then be decoded again."""
-        if not records:
-            return self
-        new = pl.Series(list(map(records.get, range(len(self)))), dtype=pl.Binary)
-        columns = {
-            "record": pl.coalesce(new, "record"),
-            "event": pl.when(new.is_null()).then("event"),
-        }
-        return replace(self, frame=self.frame.with_columns(**columns))
+    def rewritten(self, records: Mapping[int, bytes], keeps_events: bool = False) -> Self:
+        """With other records at some indexes. Unless their events hold, they are decoded anew."""
+        new = sparse_records(records, len(self))
+        event = pl.when(new.is_null() | keeps_events).then("event")
+        return replace(
+            self, frame=self.frame.with_columns(event, record=pl.coalesce(new, "record"))
+        )

@@ -8,7 +8,7 @@ import polars as pl
 
 from touchline.offline.files.spill import Spill
 
-RUN_BYTES = 64 * 1024 * 1024
+RUN_BYTES = 128 * 1024 * 1024
 BLOCK_ROWS = 2048
 MERGE_BYTES = 16 * 1024 * 1024
 ORDER = ("rank", "place")  # within a group. The last is unique
