@@ -10,6 +10,7 @@ import numpy as np
 from touchline.models.bundle import ModelBundle
 from touchline.models.errors import TouchlineError
 from touchline.models.journeys import Floats, Journeys
+from touchline.models.splitting import sampling_weights
 from touchline.offline.dataset import Dataset, assemble
 from touchline.offline.sources import Source
 from touchline.offline.training import is_reserved, train_on
@@ -62,7 +63,7 @@ def compare(candidate: ModelBundle, active: ModelBundle, dataset: Dataset) -> Ve
             f"models cannot be compared yet: the tenth of users kept for that has {conversions} "
             f"matured conversions, and needs {MIN_CONVERSIONS}. Model {active.version} stays active"
         )
-    weights = np.where(unseen.converted, 1, 1 / dataset.negative_rate)
+    weights = sampling_weights(unseen, dataset.negative_rate)
     new, old = (_losses(model, unseen) * weights / weights.sum() for model in (candidate, active))
     # A user's journeys are alike, so the user is the unit of chance.
     gains = np.bincount(np.unique(unseen.user, return_inverse=True)[1], old - new)

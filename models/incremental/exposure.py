@@ -6,6 +6,7 @@ import numpy as np
 
 from touchline.models.incremental.moments import MAX_TOUCHES, Moments, Terms
 from touchline.models.journeys import DAY, Floats, Journeys
+from touchline.models.splitting import sampling_weights
 
 _PER_CONVERSION, _FEWEST, _MOST = 50, 4000, 200_000
 _MOST_WORK = 3e9  # moments × the square of the baseline's terms
@@ -34,7 +35,7 @@ def sample_exposure(
     """A journey is watched from its first touch until it closes, or the history ends."""
     until = np.append(journeys.time[1:], 0)
     until[journeys.last] = np.minimum(journeys.ended_at, end)
-    weight = np.where(journeys.converted, 1, 1 / negative_rate)[journeys.owner]
+    weight = sampling_weights(journeys, negative_rate)[journeys.owner]
 
     # Evenly spaced in the logarithm of the time since the touch, and closer after a click.
     density = weight * (1 + 2 * journeys.clicked)
