@@ -1,7 +1,10 @@
 """Adding rows to a partition's blocks, a little at a time.
 
 A journey counts on the day that it began, so a few seconds' changes reach back over weeks. Rows
-therefore wait in one block of recent ones, and only the days with the most waiting are rewritten.
+therefore wait in one block of recent ones, and only the periods with most waiting are rewritten.
+
+A period's block that outgrows its level joins those of the next, which are larger and cover fewer
+days. So quiet days share a block, which zips far better, and busy ones are seldom rewritten.
 """
 
 from collections.abc import Callable
@@ -10,11 +13,10 @@ from itertools import count
 import numpy as np
 
 from touchline.streamer.columns import blocks
-from touchline.streamer.columns.rows import DAY, KIND, Rows, runs_of
+from touchline.streamer.columns.rows import DAY, FIRST_NAME, KIND, Rows, runs_of
 
-RECENT = "recent"  # the other blocks are named "day:level"
+RECENT = "recent"  # the other blocks are named "period:level"
 _MOST_RECENT_ROWS = 2000
-# A block that outgrows its level joins the next, so that most folds rewrite little of a large day.
 _FIRST_LEVEL_ROWS, _GROWTH = 8192, 8
 
 Read = Callable[[list[str]], list[bytes | None]]
@@ -22,8 +24,8 @@ Read = Callable[[list[str]], list[bytes | None]]
 
 def fold(rows: Rows, read: Read) -> dict[str, bytes | None]:
     """The blocks that change when `rows` are added, by name. None for one that is to go."""
-    rows = _merged(rows, read([RECENT]))
-    lengths = np.array([span.stop - span.start for _, span in runs_of(rows.keys[DAY])], np.int64)
+    rows = _merged(rows, read([RECENT]), 0)
+    lengths = np.array([span.stop - span.start for span in _spans(rows, 0).values()], np.int64)
     waits, fewest_first = np.empty(len(lengths), bool), lengths.argsort()
     waits[fewest_first] = lengths[fewest_first].cumsum() <= _MOST_RECENT_ROWS
     stays = waits.repeat(lengths)
@@ -33,26 +35,41 @@ def fold(rows: Rows, read: Read) -> dict[str, bytes | None]:
     for level in count():
         if not len(rows):
             break
-        names = [f"{day}:{level}" for day, _ in runs_of(rows.keys[DAY])]
-        rows = _merged(rows, read(names))
+        periods = np.unique(rows.keys[DAY] // _days_a_period(level)).tolist()
+        names = [f"{period}:{level}" for period in periods]
+        rows = _merged(rows, read(names), level)
         changed |= dict.fromkeys(names)
         outgrown, kept = np.zeros(len(rows), bool), {}
-        for day, span in runs_of(rows.keys[DAY]):
+        for period, span in _spans(rows, level).items():
             if span.stop - span.start > _FIRST_LEVEL_ROWS * _GROWTH**level:
                 outgrown[span] = True
             else:
-                kept[f"{day}:{level}"] = span
+                kept[f"{period}:{level}"] = span
         changed |= zip(kept, blocks.pack(rows, kept.values()), strict=True)
         rows = rows.where(outgrown)
     return changed
 
 
-def day_of(block_name: str) -> int | None:
-    return None if block_name == RECENT else int(block_name.partition(":")[0])
+def may_hold(block_name: str, days: range) -> bool:
+    if block_name == RECENT:
+        return True
+    period, level = map(int, block_name.split(":"))
+    length = _days_a_period(level)
+    return days.start // length <= period <= (days.stop - 1) // length
 
 
-def _merged(rows: Rows, stored: list[bytes | None]) -> Rows:
-    """In the order of their days."""
+def _days_a_period(level: int) -> int:
+    return (16, 4, 1)[min(level, 2)]
+
+
+def _merged(rows: Rows, stored: list[bytes | None], level: int) -> Rows:
+    """In the order of their periods."""
     rows = Rows.joined([blocks.unpack(filter(None, stored)), rows])
+    periods = rows.keys[DAY] // _days_a_period(level)
+    days = rows.keys[DAY] - periods * _days_a_period(level)
     # Last names first, so that each model's amounts, which look alike, stand together.
-    return rows.summed([DAY, KIND, *range(len(rows.keys) - 1, DAY, -1)])
+    return rows.summed_by([periods, rows.keys[KIND], *rows.keys[FIRST_NAME:][::-1], days])
+
+
+def _spans(rows: Rows, level: int) -> dict[int, slice]:
+    return dict(runs_of(rows.keys[DAY] // _days_a_period(level)))

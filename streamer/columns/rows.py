@@ -4,7 +4,7 @@ Money times credit outgrows 64 bits, so an amount is split into signed limbs in 
 is decimal so that a whole conversion's credit has a limb of 0, which takes no room when stored.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 from typing import Any, Self
@@ -73,12 +73,15 @@ class Rows:
             limbs = np.flatnonzero(rows.limbs.any(axis=1)).max(initial=0) + 1
             yield Rows(rows.keys[:width], rows.limbs[:limbs])
 
-    def summed(self, columns: Sequence[int]) -> Self:
+    def summed(self, places: Iterable[int]) -> Self:
+        return self.summed_by(self.keys[at] for at in places)
+
+    def summed_by(self, columns: Iterable[NDArray[np.int32]]) -> Self:
         """One row for each distinct value of `columns`, in their order; none whose sum is 0.
 
-        The other columns are those of any one of the rows that were summed.
+        Its key is that of any one of the rows that were summed.
         """
-        examples, groups = grouped((self.keys[at] for at in columns), len(self))
+        examples, groups = grouped(columns, len(self))
         sums = np.zeros((len(self.limbs), len(examples)), self.limbs.dtype)
         for start in range(0, len(self), _MOST_TERMS):
             part = slice(start, start + _MOST_TERMS)

@@ -13,7 +13,7 @@ import msgspec
 import zstandard
 
 from touchline.streamer.columns import blocks
-from touchline.streamer.columns.folding import day_of, fold
+from touchline.streamer.columns.folding import fold, may_hold
 from touchline.streamer.columns.kinds import Columns
 from touchline.streamer.columns.rows import Codes, Rows
 from touchline.streamer.stores.base import Fenced, Store, Write
@@ -80,13 +80,13 @@ class StoredTotals:
 def read_totals(store: Store, partitions: int, days: range | None = None) -> Columns:
     """The committed totals of all partitions. With `days`, those of other days may be missing."""
 
-    def is_wanted(day: int | None) -> bool:
-        return days is None or day is None or day == TIMELESS or day in days
+    def is_wanted(name: str) -> bool:
+        return days is None or may_hold(name, days) or may_hold(name, range(TIMELESS, TIMELESS + 1))
 
     def read(number: int) -> tuple[Iterable[Rows], Codes]:
         snapshot = store.snapshot(number, (TOTALS,), (NAMES, CHANGES))
         stored, codes = snapshot.tables[TOTALS], _codes(snapshot.logs[NAMES])
-        folded = blocks.unpack_by_kind(stored[name] for name in stored if is_wanted(day_of(name)))
+        folded = blocks.unpack_by_kind(stored[name] for name in stored if is_wanted(name))
         unfolded = Rows.of(*_changes(snapshot.logs[CHANGES]), codes).by_kind()
         return chain(folded, unfolded), codes
 

@@ -16,7 +16,7 @@ from touchline.streamer.totals import EVENTS, TIMELESS, Totals
 
 NAMES = ["", "(none)", "é", "日本", '"\n\0', *(f"n{n}" for n in range(400))]
 WIDTHS = {"one": 1, "two": 2, "five": 5}
-DAYS = (-1, 0, 1, 255, 256, 20_000, 20_001, 2_500_000)
+DAYS = (-1, 0, 1, 255, 256, 259, 20_000, 20_001, 20_004, 2_500_000)
 
 
 class Writer:
@@ -77,15 +77,15 @@ def test_what_is_read_is_the_exact_sum(seed, store, small_folds):
     assert "20000:2" in store.snapshot(0, (TOTALS,)).tables[TOTALS]
     assert as_dict(Columns.of(expected)) == as_dict(read_totals(store, 2))
 
-    days = range(256, 20_001)
-    inside = {k: n for k, n in expected.items() if n and (k[1] in days or k[0] == EVENTS)}
-    assert as_dict(read_totals(store, 2, days).within(days)) == inside
+    for days in (range(256, 20_001), range(259, 260), range(20_004, 2**63), range(-(2**63), 0)):
+        inside = {k: n for k, n in expected.items() if n and (k[1] in days or k[0] == EVENTS)}
+        assert as_dict(read_totals(store, 2, days).within(days)) == inside
 
 
 def test_what_is_taken_back_leaves_no_block(small_folds, monkeypatch):
     monkeypatch.setattr(folding, "_FIRST_LEVEL_ROWS", 100)
     writer = Writer(store := MemoryStore())
-    for sign, left in ((1, {folding.RECENT, "7:0"}), (-1, {folding.RECENT})):
+    for sign, left in ((1, {folding.RECENT, "0:0"}), (-1, {folding.RECENT})):
         writer.save({("one", 7, name): sign * 2**70 for name in NAMES[:70]})
         assert store.snapshot(0, (TOTALS,)).tables[TOTALS].keys() == left
     assert read_totals(store, 1).sums("one", 2) == {}
