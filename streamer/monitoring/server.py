@@ -92,6 +92,8 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self._answer(HTTPStatus.OK, b"ok\n")
 
+    do_HEAD = do_GET  # as some load balancers probe
+
     def log_message(self, format: str, *args: object) -> None:
         pass
 
@@ -101,4 +103,5 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.send_header("X-Content-Type-Options", "nosniff")  # labels hold users' text
         self.end_headers()
-        self.wfile.write(body)
+        if self.command != "HEAD":
+            self.wfile.write(body)

@@ -32,6 +32,7 @@ def test_a_taken_port_leads_to_the_next_and_then_to_none(caplog, monkeypatch):
         assert "is taken" in caplog.messages[1]
         moved = caplog.messages[1].split("/")[2]
         assert get(moved, "/healthz") == get(address, "/healthz") == (200, "ok\n")
+        assert get(address, "/healthz", "HEAD") == (200, "")
         assert get(moved, "/readyz")[0] == 503
         assert get(moved, "/other")[0] == 404
         monkeypatch.setattr(server, "PORTS_TRIED", 1)

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 from urllib.error import HTTPError
-from urllib.request import ProxyHandler, build_opener
+from urllib.request import ProxyHandler, Request, build_opener
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -16,10 +16,11 @@ def address_of(worker):
     return re.search(r"serving metrics at http://(\S+)/metrics", worker.log)[1]
 
 
-def get(address, path):
+def get(address, path, method="GET"):
     """The status and the body."""
     try:
-        response = build_opener(ProxyHandler({})).open(f"http://{address}{path}", timeout=30)
+        request = Request(f"http://{address}{path}", method=method)
+        response = build_opener(ProxyHandler({})).open(request, timeout=30)
     except HTTPError as refusal:
         response = refusal
     with response:
