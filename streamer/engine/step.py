@@ -155,8 +155,9 @@ class Step:
             user = self.known.get(key)
             if user is None or user.expires_at is None:
                 continue
-            all_final = not user.tail and user.last_time + timeout + lateness < at.time
-            needs_draft = user.packed_credits or user.ties or self._keep_finals
+            wait = max(timeout, self.limits.refund_window) if user.packed_credits else timeout
+            all_final = not user.tail and user.last_time + wait + lateness < at.time
+            needs_draft = user.ties or self._keep_finals
             if all_final and not needs_draft and key not in self._drafts:
                 self._changed[key] = _GONE
             else:

@@ -9,12 +9,14 @@ from touchline.streamer.engine.batch import Batch, Origin
 from touchline.streamer.outbox import FORWARDED_HEADER
 from touchline.streamer.times import now
 
-BATCH_RECORDS = 4000  # larger batches outgrow the processor's cache, and cost more per event
+BATCH_RECORDS = 16_000  # more would save little, and keep Redis from its other clients for longer
 BATCH_BYTES = 16 * 1024 * 1024
 
 CONSUMER_TUNING: dict[str, Any] = {
     "fetch.queue.backoff.ms": 10,  # the default of a second leaves a busy consumer idle
-    "fetch.wait.max.ms": 100,
+    # Otherwise each producer's each request sets off a fetch, which doubles the broker's work.
+    "fetch.min.bytes": 256 * 1024,
+    "fetch.wait.max.ms": 10,
     "max.partition.fetch.bytes": 4 * 1024 * 1024,  # so that most batches are of one partition
     "fetch.max.bytes": 16 * 1024 * 1024,
     "queued.max.messages.kbytes": 32 * 1024,
