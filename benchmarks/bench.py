@@ -11,7 +11,7 @@ from confluent_kafka.admin import AdminClient
 
 from benchmarks.harness import touchline
 from benchmarks.traffic import CHANNELS, FEATURES, WARM_UP_DAYS, Part, shop, split
-from scripts.kafka_server import KafkaServer
+from scripts.kafka_server import AS_DEPLOYED, KafkaServer
 from scripts.redis_server import RedisServer
 
 SHOP_USERS, SHOP_DAYS = 360_000, 60
@@ -36,7 +36,9 @@ class Bench:
 
     @cached_property
     def kafka(self) -> KafkaServer:
-        return self._cleanup.enter_context(KafkaServer(self._lasting_folder()))
+        return self._cleanup.enter_context(
+            KafkaServer(self._lasting_folder(), java_options=AS_DEPLOYED)
+        )
 
     @cached_property
     def shop(self) -> list[Part]:

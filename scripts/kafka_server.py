@@ -1,20 +1,17 @@
 """A real Apache Kafka: one KRaft node that is both broker and controller."""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from scripts.kafka_jars import kafka_classpath
 from scripts.programs import run_quietly
 from scripts.server import HOST, Server, free_port
 
-# The optimising compiler and a parallel collector would take cores from the code under test.
-JAVA_OPTIONS = (
-    "-Xmx1g",
-    "-XX:+UseSerialGC",
-    "-XX:TieredStopAtLevel=1",
-    "-Dorg.slf4j.simpleLogger.showDateTime=true",
-)
+# In a short life, the optimising compiler and a concurrent collector only take cores from tests.
+SHORT_LIVED = ("-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
+# The heap and collector that Kafka's own start script chooses.
+AS_DEPLOYED = ("-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20")
 
 SINGLE_NODE = {
     "process.roles": "broker,controller",
@@ -44,9 +41,16 @@ class KafkaServer(Server):
 
     ready_message = "Kafka Server started"
 
-    def __init__(self, directory: Path | str, *, config: Mapping[str, object] | None = None):
+    def __init__(
+        self,
+        directory: Path | str,
+        *,
+        config: Mapping[str, object] | None = None,
+        java_options: Sequence[str] = SHORT_LIVED,
+    ):
         super().__init__(directory)
         self.config = dict(config or {})
+        self._java_options = [*java_options, "-Dorg.slf4j.simpleLogger.showDateTime=true"]
         self.port = free_port()
         self.address = f"{HOST}:{self.port}"
         self._controller_address = f"{HOST}:{free_port()}"
@@ -64,7 +68,7 @@ class KafkaServer(Server):
             **self.config,
         }
         properties.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
-        java = ["java", *JAVA_OPTIONS, "-cp", kafka_classpath()]
+        java = ["java", *self._java_options, "-cp", kafka_classpath()]
         if not (data / "meta.properties").exists():
             cluster_id = uuid.uuid4().hex[:22]
             options = [f"--config={properties}", f"--cluster-id={cluster_id}"]
