@@ -1,43 +1,34 @@
 """Saving the input topic to a file."""
 
-import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from kafka import KafkaConsumer, TopicPartition
-from kafka.errors import KafkaError, OffsetOutOfRangeError
+from confluent_kafka import (
+    TIMESTAMP_LOG_APPEND_TIME,
+    Consumer,
+    KafkaError,
+    Message,
+    TopicPartition,
+)
 
 from touchline.models.errors import TouchlineError, UsageError
 from touchline.offline.files.recording import FORMAT, Entry, Header, write_recording
 from touchline.offline.progress import progress_bar
 from touchline.streamer.fields import MAX_RECORD_BYTES
 from touchline.streamer.kafka.admin import Admin
-from touchline.streamer.kafka.clients import MAX_MESSAGE_BYTES, KafkaUnavailable, connection_options
+from touchline.streamer.kafka.clients import KafkaUnavailable
+from touchline.streamer.kafka.records import CONSUMER_REQUIRED, CONSUMER_TUNING, FATAL_ERRORS
 from touchline.streamer.outbox import FORWARDED_HEADER
 from touchline.streamer.settings import Settings
 from touchline.streamer.times import now
 
-_PATIENCE_SECONDS = 60
-_LOG_APPEND_TIME = 1
-# librdkafka's names for how to connect, and kafka-python's.
-_OPTION_NAMES = {
-    "bootstrap.servers": "bootstrap_servers",
-    "client.id": "client_id",
-    "security.protocol": "security_protocol",
-    "sasl.mechanism": "sasl_mechanism",
-    "sasl.mechanisms": "sasl_mechanism",
-    "sasl.username": "sasl_plain_username",
-    "sasl.password": "sasl_plain_password",
-    "ssl.ca.location": "ssl_cafile",
-    "ssl.certificate.location": "ssl_certfile",
-    "ssl.key.location": "ssl_keyfile",
-    "ssl.key.password": "ssl_password",
-}
-
-logging.getLogger("kafka").addHandler(logging.NullHandler())
+_PATIENCE_SECONDS, _POLL_SECONDS = 60, 0.05
+_RECORDS_AT_ONCE = 1000
+# Small fetches, so that no partition runs far ahead of the others in the recording.
+_TUNING = CONSUMER_TUNING | {"max.partition.fetch.bytes": 1024 * 1024}
 
 
 def record(path: Path, settings: Settings, start: int | None = None, end: int | None = None) -> int:
@@ -51,68 +42,64 @@ def record(path: Path, settings: Settings, start: int | None = None, end: int | 
     count = topic.partitions
     ends = admin.end_offsets(count) if end is None else admin.offsets_at(count, end)
     firsts = admin.first_offsets(count) if start is None else admin.offsets_at(count, start)
-    spans = {
-        TopicPartition(admin.input, number): range(first, ends[number])
-        for number, first in enumerate(firsts)
-        if first < ends[number]
-    }
-    header = Header(FORMAT, admin.input, topic.id, firsts)
-    try:
-        with closing(KafkaConsumer(**_consumer_options(settings))) as consumer:
-            return write_recording(path, header, _read(consumer, spans, admin))
-    except OffsetOutOfRangeError:
-        raise TouchlineError("retention removed records during the recording; try again") from None
-    except KafkaError as error:
-        problem = admin.clients.without_secrets(str(error))
-        raise KafkaUnavailable(f"cannot read Kafka at {settings.kafka}: {problem}") from None
+    stops = {number: ends[number] for number in range(count) if firsts[number] < ends[number]}
+    # The client needs a group's name, but neither joins that group nor commits to it.
+    required = CONSUMER_REQUIRED | {"group.id": admin.group}
+    with (
+        closing(admin.clients.make(Consumer, _TUNING, required)) as consumer,
+        progress_bar("Recording", sum(stop - firsts[n] for n, stop in stops.items())) as advance,
+    ):
+        consumer.assign([TopicPartition(admin.input, number, firsts[number]) for number in stops])
+        header = Header(FORMAT, admin.input, topic.id, firsts)
+        return write_recording(path, header, _read(consumer, stops, admin, advance))
 
 
-def _read(consumer: Any, spans: dict[Any, range], admin: Admin) -> Iterator[list[Entry]]:
-    consumer.assign(list(spans))
-    for partition, span in spans.items():
-        consumer.seek(partition, span.start)
-    heard_at = time.monotonic()
-    with progress_bar("Recording", sum(map(len, spans.values()))) as advance:
-        while spans:
-            for partition, records in consumer.poll(timeout_ms=200).items():
-                heard_at = time.monotonic()
-                yield _entries(records, spans[partition].stop)
-                advance(len(records))
-            # By position, since a transaction's marker has an offset but is never delivered.
-            for partition in [
-                at for at in spans if (consumer.position(at, 200) or 0) >= spans[at].stop
-            ]:
-                consumer.pause(partition)
-                del spans[partition]
-            if time.monotonic() - heard_at > _PATIENCE_SECONDS:
-                raise admin.clients.unavailable()
+def _read(
+    consumer: Consumer, stops: dict[int, int], admin: Admin, advance: Callable[[int], None]
+) -> Iterator[list[Entry]]:
+    """Each partition up to its offset in `stops`."""
+    unfinished, heard_at = set(stops), time.monotonic()
+    while unfinished:
+        messages: list[Any] = consumer.consume(_RECORDS_AT_ONCE, _POLL_SECONDS)
+        entries, reached, read_at = list[Entry](), dict[int, int](), now()
+        for message in messages:
+            number, offset = message.partition(), message.offset()
+            if (error := message.error()) is None:
+                reached[number] = offset + 1
+                if offset < stops[number]:
+                    entries.append(_entry(message, number, offset, read_at))
+            elif error.code() == KafkaError._PARTITION_EOF:
+                reached[number] = offset  # a transaction's marker is never delivered
+            else:
+                _check(error, admin)
+        done = {n for n, offset in reached.items() if n in unfinished and offset >= stops[n]}
+        if done:
+            consumer.pause([TopicPartition(admin.input, number) for number in done])
+            unfinished -= done
+        if entries or done:
+            heard_at = time.monotonic()
+        elif time.monotonic() - heard_at > _PATIENCE_SECONDS:
+            raise admin.clients.unavailable()
+        yield entries
+        advance(len(entries))
 
 
-def _entries(records: list[Any], stop: int) -> list[Entry]:
-    read_at = now()
-    return [
-        Entry.of(
-            each.partition,
-            each.offset,
-            each.timestamp * 1000 if each.timestamp_type == _LOG_APPEND_TIME else read_at,
-            (each.value or b"")[: MAX_RECORD_BYTES + 1],  # still too large, and no larger
-            bool(each.headers) and FORWARDED_HEADER in dict(each.headers),
-        )
-        for each in records
-        if each.offset < stop
-    ]
+def _entry(message: Message, number: int, offset: int, read_at: int) -> Entry:
+    kind, milliseconds = message.timestamp()
+    headers = message.headers()
+    return Entry.of(
+        number,
+        offset,
+        milliseconds * 1000 if kind == TIMESTAMP_LOG_APPEND_TIME else read_at,
+        (message.value() or b"")[: MAX_RECORD_BYTES + 1],  # still too large, and no larger
+        headers is not None and FORWARDED_HEADER in dict(headers),
+    )
 
 
-def _consumer_options(settings: Settings) -> dict[str, Any]:
-    given = connection_options(settings)
-    options: dict[str, Any] = {ours: given[it] for it, ours in _OPTION_NAMES.items() if it in given}
-    options["security_protocol"] = options.get("security_protocol", "plaintext").upper()
-    return options | {
-        "ssl_check_hostname": given.get("ssl.endpoint.identification.algorithm") != "none",
-        "isolation_level": "read_committed",
-        "auto_offset_reset": "none",
-        "enable_auto_commit": False,
-        "max_poll_records": 20_000,
-        "fetch_max_wait_ms": 100,
-        "receive_message_max_bytes": 8 * MAX_MESSAGE_BYTES,
-    }
+def _check(error: KafkaError, admin: Admin) -> None:
+    """The client gets over other errors by itself."""
+    if error.code() == KafkaError._AUTO_OFFSET_RESET:
+        raise TouchlineError("retention removed records during the recording; try again")
+    if error.fatal() or error.code() in FATAL_ERRORS:
+        problem = admin.clients.without_secrets(error.str())
+        raise KafkaUnavailable(f"cannot read Kafka at {admin.clients.address}: {problem}")

@@ -69,7 +69,7 @@ def open_topic(
     settings: Settings, window: int | None = None, until: int | None = None
 ) -> Iterator[Source]:
     """What arrived in the input topic within `window`, by way of a temporary recording."""
-    from touchline.offline.recorder import record  # kafka-python is slow to import
+    from touchline.offline.recorder import record  # files need no Kafka clients
 
     with tempfile.TemporaryDirectory(prefix="touchline-") as directory:
         path = Path(directory) / "topic.rec"
