@@ -20,7 +20,7 @@ from touchline.streamer.summary import describe_rejects
 
 log = logging.getLogger(__name__)
 
-_LARGE_WITH_MODEL = 10 * LARGE  # each process takes seconds to import torch
+_LARGE_WITH_MODEL = 3 * LARGE  # each process takes over a second to import torch
 _MOST_ROWS_SENT = 5 * COHORT_ROWS  # another process holds a cohort's whole feed in memory
 
 # JSON, because the costs of joined clicks can outgrow msgpack's 64 bits, and pickle is slow.
