@@ -1,4 +1,4 @@
-"""`replay` of one JSON Lines file of 16 million events, in no order."""
+"""`replay` of one JSON Lines file of 16 million events, in no order; and its other forms."""
 
 import json
 from dataclasses import replace
@@ -9,12 +9,30 @@ from benchmarks.harness import COMMAND, Figures, report, timed
 from benchmarks.traffic import Tally, shop
 
 EVENTS, PIECE_USERS = 16_000_000, 100_000
+OTHER_USERS = 400_000  # about two million events
 
 
 def run(bench: Bench) -> None:
     with bench.folder() as folder:
         tally = _write(bench, file := folder / "events.jsonl")
         report([_measure(file, tally) for _ in range(bench.runs)])
+    _run_other_forms(bench)
+
+
+def _run_other_forms(bench: Bench) -> None:
+    simulation = shop(bench.scaled(OTHER_USERS))
+    tally = Tally().plus(simulation.events)
+    with bench.folder() as folder:
+        for suffix in ("jsonl", "csv", "parquet"):
+            simulation.write(folder / f"events.{suffix}")
+        forms: dict[str, tuple[str, *tuple[str | Path, ...]]] = {
+            "CSV": ("events.csv",),
+            "Parquet": ("events.parquet",),
+            "--out": ("events.jsonl", "--out", "out"),
+            "--model": ("events.jsonl", "--model", bench.model()),
+        }
+        for title, (name, *flags) in forms.items():
+            report([_measure(folder / name, tally, *flags) for _ in range(bench.runs)], title)
 
 
 def _write(bench: Bench, path: Path) -> Tally:
@@ -29,8 +47,8 @@ def _write(bench: Bench, path: Path) -> Tally:
     return tally
 
 
-def _measure(file: Path, tally: Tally) -> Figures:
-    replay = timed(file.parent, {}, COMMAND, "replay", file, "--json")
+def _measure(file: Path, tally: Tally, *flags: str | Path) -> Figures:
+    replay = timed(file.parent, {}, COMMAND, "replay", file, "--json", *flags)
     tally.check(json.loads(replay.printed))
     return {
         "events": tally.events,

@@ -39,5 +39,5 @@ def _explained() -> Iterator[None]:
     except OSError as error:
         raise TouchlineError(
             f"events cannot be sorted in the temporary folder ({error.strerror}); free some "
-            "space, or point TMPDIR at a disk with room for the unzipped events"
+            "space, or point TMPDIR at a disk with room for twice the unzipped events"
         ) from None
