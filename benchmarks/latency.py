@@ -15,7 +15,7 @@ from benchmarks.traffic import IS_CONVERSION, Part
 from touchline.streamer.engine.feed import ATTRIBUTIONS
 
 RATE, SECONDS = 10_000, 30
-LEAD_IN_SECONDS = 3  # not counted: the producer and the reader are still connecting
+LEAD_IN_SECONDS = 30  # not counted: the broker is still compiling its code for small requests
 TICK_SECONDS = 0.002
 PATIENCE_SECONDS = 120
 

@@ -83,7 +83,7 @@ class CohortRun:
     def _commit(self, number: int, batch: Batch) -> None:
         partition = self._partitions[number]
         batch = batch._replace(next_offset=max(batch.next_offset, partition.position.offset + 1))
-        for entry in self._engine.run(partition, batch):
+        for entry in self._engine.run({partition: batch}):
             for topic, key, record in entry.messages:
                 if topic == NOTES:
                     self._notes.setdefault(int(key), []).append(record)
@@ -92,7 +92,7 @@ class CohortRun:
             published = self._forwards.hold(entry.messages)
             if self._sink is not None:
                 self._sink(published)
-            self._store.discard(number, OUTBOX, [entry.name])
+            self._store.discard(OUTBOX, {number: [entry.name]})
 
 
 def _no_origin(_: int) -> Origin:

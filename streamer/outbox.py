@@ -50,6 +50,5 @@ class Outbox:
             return
         self._sender.flush()
         self.undelivered = 0
-        for partition in list(self._names):
-            self._store.discard(partition, OUTBOX, self._names[partition])
-            del self._names[partition]
+        self._store.discard(OUTBOX, self._names)
+        self._names.clear()

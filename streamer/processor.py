@@ -16,7 +16,7 @@ from touchline.models.errors import TouchlineError
 from touchline.streamer.background import Background
 from touchline.streamer.engine.batch import Batch
 from touchline.streamer.engine.engine import Engine
-from touchline.streamer.engine.partition import OutboxEntry, Partition
+from touchline.streamer.engine.partition import OutboxEntry, Partition, read_users
 from touchline.streamer.heartbeats import Heartbeats
 from touchline.streamer.identity import Identity, open_partition
 from touchline.streamer.kafka.admin import Admin
@@ -25,7 +25,6 @@ from touchline.streamer.kafka.sender import Sender
 from touchline.streamer.monitoring.instruments import Instruments, TimedStore
 from touchline.streamer.monitoring.monitor import Monitor, WatchedPatience
 from touchline.streamer.monitoring.reporter import Reporter
-from touchline.streamer.monitoring.vitals import MeteredConnection
 from touchline.streamer.outbox import Outbox
 from touchline.streamer.patience import OUTAGES
 from touchline.streamer.registry import Registry
@@ -33,6 +32,7 @@ from touchline.streamer.serving import ServingModel
 from touchline.streamer.settings import Settings
 from touchline.streamer.settling import Settling
 from touchline.streamer.stores.base import Fenced
+from touchline.streamer.stores.connection import RedisConnection
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class Processor:
         self.partitions: dict[int, Partition] = {}
         self.patience = WatchedPatience(stop, monitor)
         self._monitor, self._instruments = monitor, Instruments(monitor.metrics)
-        connection = MeteredConnection(settings.redis.get_secret_value())
+        connection = RedisConnection(settings.redis.get_secret_value())
         self.admin = admin = Admin(settings)
         connection.require_safe_server()
         self.identity = Identity.of(settings, admin.create_missing_topics())
@@ -119,21 +119,14 @@ class Processor:
         self._reporter.close()
 
     def _commit(self, batches: dict[int, Batch]) -> None:
-        # 1. Models change only between batches.
+        # Models change only between batches.
         self._score_with(self.patience.retry(self._model.current))
-        pendings = []
-        for number, batch in batches.items():
-            with self._dropping_on_doubt(number):
-                pendings.append(self._engine.begin(self.partitions[number], batch))
-        self._engine.score(pendings)
-        for pending in pendings:
-            with self._dropping_on_doubt(pending.partition.number):
-                # 2. One script stores the state, the offset and the messages, or nothing.
-                entry = self._engine.commit(pending)
-                # 3. Only what is committed is published.
+        with self._dropping_on_doubt(*batches):
+            # Only what is committed is published.
+            for entry in self._engine.run(
+                {self.partitions[n]: each for n, each in batches.items()}
+            ):
                 self._publish(entry)
-                for entry in self._engine.run_timers(pending.partition):
-                    self._publish(entry)
 
     def _score_with(self, model: ModelBundle | None) -> None:
         self._engine.scorer.model = model
@@ -144,21 +137,23 @@ class Processor:
         self._outbox.publish(entry)
 
     @contextmanager
-    def _dropping_on_doubt(self, number: int) -> Iterator[None]:
+    def _dropping_on_doubt(self, *numbers: int) -> Iterator[None]:
         try:
             yield
-        except Fenced:
-            log.info("the state of partition %d has changed in Redis; loading it again", number)
-            self.partitions.pop(number, None)
-        except OUTAGES as problem:
-            self.partitions.pop(number, None)
-            self.patience.wait(problem)
+        except (Fenced, *OUTAGES) as problem:
+            for number in numbers:
+                self.partitions.pop(number, None)
+            if isinstance(problem, Fenced):
+                log.info(
+                    "the state has changed in Redis; loading partitions %s again", sorted(numbers)
+                )
+            else:
+                self.patience.wait(problem)
 
     def _keep_time(self) -> None:
         """Notice state that was rewound or flushed while idle, and send the heartbeats due."""
-        for number, partition in list(self.partitions.items()):
-            with self._dropping_on_doubt(number):
-                partition.require_current()
+        with self._dropping_on_doubt(*self.partitions):
+            read_users(dict.fromkeys(self.partitions.values(), ()))
         self._heartbeats.send_where_due(self.partitions.values())
         self._settling.advance(self.partitions.values())
 

@@ -6,6 +6,7 @@ from touchline.streamer.engine import feed
 from touchline.streamer.engine.batch import Batch, heartbeat_time, partition_of
 from touchline.streamer.engine.links import Links
 from touchline.streamer.engine.notes import Note, note_in
+from touchline.streamer.engine.partition import Partition
 from touchline.streamer.engine.step import Step
 from touchline.streamer.engine.users import Key, Link, User, key_of, keys_of
 from touchline.streamer.events import CONVERSION, ERASE, IDENTIFY, REFUND, SPEND, Event, Rejected
@@ -19,24 +20,28 @@ _NOTE = Event(-1, ERASE + 1, "")  # holds a note's place among the events
 
 
 class Admission:
-    def __init__(self, batch: Batch, step: Step, number: int, count: int) -> None:
-        self.messages: list[feed.Message] = []  # rejects, forwards and notes
-        self.conversions: list[int] = []  # the indexes of those that were accepted
-        self._batch, self._step, self._number, self._count = batch, step, number, count
+    """Decodes when made. Load `users` into the step, then `run` it."""
+
+    def __init__(self, batch: Batch, step: Step, decoder: Decoder, partition: Partition) -> None:
+        self._messages = step.outcome.turned_away
+        self._batch, self._step = batch, step
+        self._number, self._count = partition.number, partition.count
         self._totals = step.outcome.ledger.totals
-        self._links = Links(step, number, count, self.messages)
+        self._links = Links(step, self._number, self._count, self._messages)
         self._notes: dict[int, Note] = {}
+        self._ids, self._events = self._decode_all(decoder)
+        self._keys = keys_of(self._ids)
 
-    def run(self, decoder: Decoder) -> None:
+    def users(self) -> set[Key]:
+        linked = [key_of(e.refers_to) for e in self._events if e is not None and e.kind == IDENTIFY]
+        return {*self._keys, *linked, *(note.to for note in self._notes.values() if note.to)}
+
+    def run(self) -> None:
         step, number, count = self._step, self._number, self._count
-        ids, events = self._decode_all(decoder)
-        keys = keys_of(ids)
-        others = [key_of(e.refers_to) for e in events if e is not None and e.kind == IDENTIFY]
-        step.load({*keys, *others, *(note.to for note in self._notes.values() if note.to)})
-
+        records = zip(range(len(self._ids)), self._keys, self._ids, self._events, strict=True)
         at, known, take, lateness = step.position, step.known, step.take, step.limits.lateness
         accepted = duplicate = horizon = 0
-        for index, key, user_id, event in zip(range(len(ids)), keys, ids, events, strict=True):
+        for index, key, user_id, event in records:
             if event is None:
                 continue
             try:
@@ -59,13 +64,14 @@ class Admission:
                     continue
                 accepted += 1
                 if event.kind == CONVERSION:
-                    self.conversions.append(index)
+                    step.outcome.received_at.append(self._batch.origin(index).received_at)
                 if time > at.time and event.kind != REFUND:
                     at.time = time
             except Rejected as problem:
                 self._reject(index, problem)
         self._totals[EVENTS, TIMELESS, "accepted"] += accepted
         self._totals[EVENTS, TIMELESS, "duplicate"] += duplicate
+        at.offset = self._batch.next_offset
 
     def _decode_all(self, decoder: Decoder) -> Decoded:
         """Each record's user id and event. A record that needs nothing more has none."""
@@ -78,9 +84,9 @@ class Admission:
             except Rejected as problem:
                 if note := note_in(records[index]):
                     events[index], self._notes[index] = _NOTE, note
-                elif (time := heartbeat_time(records[index])) is None or time > self._horizon(
-                    index
-                ):
+                    continue
+                time = heartbeat_time(records[index])
+                if time is None or time > self._horizon(index):
                     self._reject(index, problem)
                 else:
                     at.clock = max(at.clock, time)
@@ -129,7 +135,7 @@ class Admission:
         return partition_of(user_id, self._count) == self._number
 
     def _forward(self, index: int, user_id: str) -> None:
-        self.messages.append((feed.EVENTS, user_id, self._batch.records[index]))
+        self._messages.append((feed.EVENTS, user_id, self._batch.records[index]))
 
     def _count_event(self, is_new: bool) -> None:
         self._totals[EVENTS, TIMELESS, "accepted" if is_new else "duplicate"] += 1
@@ -141,7 +147,7 @@ class Admission:
             record, problem = refused.original, Rejected(refused.reason, refused.message)
             origin = origin._replace(position=refused.position or origin.position)
         self._totals[REJECTS, TIMELESS, problem.reason] += 1
-        self.messages.append(feed.reject(record, origin, problem))
+        self._messages.append(feed.reject(record, origin, problem))
 
     def _require_not_erased(self, key: Key, event: Event) -> None:
         ties = self._step.user(key).ties

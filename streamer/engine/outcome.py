@@ -1,10 +1,11 @@
-"""What a step does to journeys."""
+"""What a step does, as its events and timers report it."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import msgspec
 
 from touchline.streamer.engine.cutting import Journey
+from touchline.streamer.engine.feed import Message
 from touchline.streamer.engine.ledger import Ledger
 from touchline.streamer.engine.scoring import Owned
 
@@ -16,7 +17,10 @@ class Change(msgspec.Struct, gc=False):
     is_erased: bool = False  # then `old` counts on, but names no one
 
 
-class Outcome(NamedTuple):
+@dataclass
+class Outcome:
     ledger: Ledger
-    changes: list[Change]
-    finals: list[Owned]  # those that can no longer change
+    changes: list[Change] = field(default_factory=list)
+    finals: list[Owned] = field(default_factory=list)  # those that can no longer change
+    turned_away: list[Message] = field(default_factory=list)  # rejects, forwards and notes
+    received_at: list[int] = field(default_factory=list)  # of each conversion that it accepted

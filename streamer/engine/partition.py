@@ -1,7 +1,7 @@
 """One partition's state in a store: how it is laid out, loaded and committed."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from touchline.streamer.engine.packing import LABELS, Packer
 from touchline.streamer.engine.stored_totals import StoredTotals
 from touchline.streamer.engine.timers import Timers
 from touchline.streamer.engine.users import Key, User, decode_user, encode
-from touchline.streamer.stores.base import USERS, Fenced, Store, Write
+from touchline.streamer.stores.base import USERS, Commit, Fenced, Read, Store, Write
 from touchline.streamer.times import NEVER
 from touchline.streamer.totals import Totals
 
@@ -85,11 +85,6 @@ class Partition:
         at = self.position
         return at.next_timeout < at.clock or at.next_expiry < at.time
 
-    def read_users(self, keys: Sequence[Key]) -> dict[Key, User]:
-        """The stored users among `keys`."""
-        stored = self._store.get(self.number, self._token, USERS, keys) if keys else ()
-        return {key: decode_user(raw) for key, raw in zip(keys, stored, strict=True) if raw}
-
     def read_spend(self, names: Sequence[str]) -> list[int]:
         stored = self._store.get(self.number, self._token, LUMPS, names) if names else ()
         return [int(cost or 0) for cost in stored]
@@ -98,8 +93,20 @@ class Partition:
         """Every stored user, still packed. For the end of a replay, not for a live store."""
         return self._store.values(self.number, USERS)
 
-    def commit(self, update: Update) -> OutboxEntry:
-        """Store all of `update` or none of it. Raises Fenced if the state has moved on."""
+    def set_meta(self, fields: dict[str, bytes]) -> None:
+        token = _new_token()
+        self._store.commit(Commit(self.number, self._token, token, Write(sets={META: fields})))
+        self._token, self.meta = token, self.meta | fields
+        self.position = Position.of(self.meta) if "position" in fields else self.position
+
+    def skip_to(self, offset: int) -> None:
+        at = self.position
+        # Revisions must keep rising even if the offset falls.
+        lead = at.revision_lead + max(0, at.offset - offset)
+        moved = msgspec.structs.replace(at, offset=offset, revision_lead=lead)
+        self.set_meta({"position": msgspec.json.encode(moved)})
+
+    def _prepare(self, update: Update) -> tuple[Commit, OutboxEntry]:
         write, position, users = Write(), update.position, update.users
         write.sets[USERS] = kept = {k: encode(u) for k, u in users.items() if u.count or u.ties}
         write.deletes[USERS] = list(users.keys() - kept.keys())
@@ -119,32 +126,37 @@ class Partition:
         entry = OutboxEntry(self.number, f"{position.offset:019}-{token.decode()}", update.messages)
         if entry.messages:
             write.sets[OUTBOX] = {entry.name: encode(entry.messages)}
-        self._store.commit(self.number, self._token, token, write)
-        self._token, self.position = token, position
-        return entry
-
-    def set_meta(self, fields: dict[str, bytes]) -> None:
-        token = _new_token()
-        self._store.commit(self.number, self._token, token, Write(sets={META: fields}))
-        self._token, self.meta = token, self.meta | fields
-        self.position = Position.of(self.meta) if "position" in fields else self.position
-
-    def skip_to(self, offset: int) -> None:
-        at = self.position
-        # Revisions must keep rising even if the offset falls.
-        lead = at.revision_lead + max(0, at.offset - offset)
-        moved = msgspec.structs.replace(at, offset=offset, revision_lead=lead)
-        self.set_meta({"position": msgspec.json.encode(moved)})
-
-    def require_current(self) -> None:
-        """Raise Fenced if the store's state is no longer the one in view."""
-        self._store.get(self.number, self._token, USERS, ())
+        return Commit(self.number, self._token, token, write), entry
 
     def _read_logs(self, names: list[str]) -> dict[str, list[bytes]]:
         snapshot = self._store.snapshot(self.number, logs=names)
         if snapshot.token != self._token:
             raise Fenced
         return snapshot.logs
+
+
+def read_users(wanted: Mapping[Partition, Sequence[Key]]) -> list[dict[Key, User]]:
+    """The stored ones among each partition's users. Raises Fenced if any state has moved on."""
+    reads = [Read(each.number, each._token, keys) for each, keys in wanted.items()]
+    stored = _store_of(wanted).read_users(*reads) if wanted else []
+    return [
+        {key: decode_user(raw) for key, raw in zip(keys, values, strict=True) if raw}
+        for keys, values in zip(wanted.values(), stored, strict=True)
+    ]
+
+
+def commit(updates: Mapping[Partition, Update]) -> list[OutboxEntry]:
+    """Store all of each update or none of it. Raises Fenced if any state has moved on."""
+    prepared = [partition._prepare(update) for partition, update in updates.items()]
+    _store_of(updates).commit(*(each for each, _ in prepared))
+    for (partition, update), (done, _) in zip(updates.items(), prepared, strict=True):
+        partition._token, partition.position = done.new_token, update.position
+    return [entry for _, entry in prepared]
+
+
+def _store_of(partitions: Iterable[Partition]) -> Store:
+    (store,) = {partition._store for partition in partitions}
+    return store
 
 
 def _new_token() -> bytes:

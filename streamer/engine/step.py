@@ -34,8 +34,8 @@ class Step:
     ) -> None:
         self.position = copy(partition.position)
         self.limits = limits
-        self.outcome = Outcome(Ledger(calendar, limits.markov_order), [], [])
-        self.known: dict[Key, User] = {}
+        self.outcome = Outcome(Ledger(calendar, limits.markov_order))
+        self.known: dict[Key, User] = {}  # the engine loads those that a batch or a timer names
         self._ledger = self.outcome.ledger
         self._partition, self._packer = partition, partition.packer
         self._calendar = calendar
@@ -46,11 +46,9 @@ class Step:
         self._drafts: dict[Key, Draft] = {}
         self._timeouts: dict[Key, int] = {}
         self._expiries: dict[Key, int] = {}
+        self._timing_out: list[Key] = []
+        self._expiring: list[Key] = []
         self._spend: dict[tuple[int, str, str], int] = {}
-
-    def load(self, keys: set[Key]) -> None:
-        """Bring the stored ones among these users into `known`."""
-        self.known |= self._partition.read_users(list(keys - self.known.keys()))
 
     def user(self, key: Key) -> User:
         """One who was loaded, or else a new one."""
@@ -106,9 +104,17 @@ class Step:
     def set_spend(self, event: Event) -> None:
         self._spend[self._calendar.day(event.time), event.channel, event.campaign] = event.amount
 
+    def pop_timers(self) -> set[Key]:
+        """Once the events are in. Returns the users that `settle` needs to have loaded."""
+        at = self.position
+        at.clock = max(at.clock, at.time)
+        self._timing_out = self._partition.timeouts.pop_due(at.clock, TIMERS_PER_STEP)
+        self._timing_out += [key for key, due in self._timeouts.items() if due < at.clock]
+        self._expiring = self._partition.expiries.pop_due(at.time, TIMERS_PER_STEP)
+        return {*self._timing_out, *self._expiring}
+
     def settle(self) -> list[Owned]:
         """Fire the timers and settle the journeys. Returns those that must now be scored."""
-        self.position.clock = max(self.position.clock, self.position.time)
         self._fire_timers()
         for draft in self._drafts.values():
             draft.settle()
@@ -127,7 +133,8 @@ class Step:
         for key, draft in self._drafts.items():
             self._store(key, draft.stored, draft.to_user())
         spend = self._count_spend()
-        return Update(at, self._changed, self._timeouts, self._expiries, spend, ledger.close(), [])
+        totals, messages = ledger.close(), self.outcome.turned_away
+        return Update(at, self._changed, self._timeouts, self._expiries, spend, totals, messages)
 
     def _count_spend(self) -> dict[str, int]:
         """Put each lump in the place of the one before it. Returns them as they are stored."""
@@ -139,19 +146,14 @@ class Step:
 
     def _fire_timers(self) -> None:
         at, timeout, lateness = self.position, self._timeout, self.limits.lateness
-        timing_out = self._partition.timeouts.pop_due(at.clock, TIMERS_PER_STEP)
-        timing_out += [key for key, due in self._timeouts.items() if due < at.clock]
-        expiring = self._partition.expiries.pop_due(at.time, TIMERS_PER_STEP)
-        self.load({*timing_out, *expiring})
-
-        for key in dict.fromkeys(timing_out):
+        for key in dict.fromkeys(self._timing_out):
             user = self.known.get(key)
             if user is not None and user.tail:
                 if (due := user.last_time + timeout) < at.clock:
                     self._time_out(key, user, due)
                 else:
                     self._timeouts[key] = due
-        for key in dict.fromkeys(expiring):
+        for key in dict.fromkeys(self._expiring):
             user = self.known.get(key)
             if user is None or user.expires_at is None:
                 continue

@@ -6,10 +6,10 @@ from touchline.models.bundle import ModelBundle, Scores
 from touchline.models.journeys import SECOND, Journeys
 from touchline.streamer.engine import feed
 from touchline.streamer.engine.cutting import OPEN
-from touchline.streamer.engine.engine import Committed
+from touchline.streamer.engine.outcome import Outcome
 from touchline.streamer.engine.partition import OutboxEntry
 from touchline.streamer.monitoring.metrics import WorkerMetrics
-from touchline.streamer.stores.base import Write
+from touchline.streamer.stores.base import Commit
 from touchline.streamer.stores.connection import RedisConnection
 from touchline.streamer.stores.redis import RedisStore
 from touchline.streamer.times import now, parse_time
@@ -30,8 +30,8 @@ class Instruments:
         self._model: ModelBundle | None = None
         self._received: list[int] = []  # when the broker got each undelivered conversion
 
-    def on_commit(self, committed: Committed) -> None:
-        for key, count in committed.totals.items():
+    def on_commit(self, committed: Outcome) -> None:
+        for key, count in committed.ledger.totals.items():
             if key[0] == EVENTS and key[2] in self._events:
                 self._events[key[2]].inc(count)
             elif key[0] == REJECTS:
@@ -41,7 +41,7 @@ class Instruments:
             if change.old is not None and change.old.status != OPEN and not change.is_erased:
                 new = change.new
                 (self._retracted if new is None or new.status == OPEN else self._revised).inc()
-        self._received += [origin.received_at for origin in committed.conversions]
+        self._received += committed.received_at
 
     def on_publish(self, entry: OutboxEntry) -> None:
         if forwards := [suffix for suffix, _, _ in entry.messages].count(feed.EVENTS):
@@ -85,6 +85,6 @@ class TimedStore(RedisStore):
         super().__init__(connection, namespace)
         self._commits = metrics.commit
 
-    def commit(self, partition: int, token: bytes, new_token: bytes, write: Write) -> None:
+    def commit(self, *commits: Commit) -> None:
         with self._commits.time():
-            super().commit(partition, token, new_token, write)
+            super().commit(*commits)

@@ -38,7 +38,7 @@ class WorkerMetrics:
 
         # Where the time goes. A batch includes its scoring and its commits.
         self.batch = histogram("batch_seconds", "Processing what one poll has read.", _SECONDS)
-        self.commit = histogram("commit_seconds", "One commit to Redis.", _SECONDS)
+        self.commit = histogram("commit_seconds", "Committing a batch to Redis.", _SECONDS)
         self.scoring = histogram("scoring_seconds", "One call to the learned models.", _SECONDS)
         self.latency = histogram(
             "conversion_latency_seconds",

@@ -14,8 +14,9 @@ from touchline.streamer.kafka.admin import Admin
 from touchline.streamer.kafka.sender import Sender
 from touchline.streamer.monitoring.monitor import Monitor
 from touchline.streamer.monitoring.summariser import Request, Summariser
-from touchline.streamer.monitoring.vitals import MeteredConnection, read_vitals
+from touchline.streamer.monitoring.vitals import read_vitals
 from touchline.streamer.settings import Settings
+from touchline.streamer.stores.connection import RedisConnection
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ class Reporter:
         self,
         settings: Settings,
         partitions: int,
-        connection: MeteredConnection,
+        connection: RedisConnection,
         admin: Admin,
         monitor: Monitor,
     ) -> None:

@@ -15,19 +15,7 @@ from touchline.streamer.stores.redis import RedisStore
 log = logging.getLogger(__name__)
 
 
-class MeteredConnection(RedisConnection):
-    def fullest_memory(self) -> tuple[int | None, int | None]:
-        """Bytes used and allowed on the primary nearest its limit; None where Redis hides them."""
-        with self._explained():
-            servers = self._info("memory")
-        sizes = [
-            (info.get("used_memory"), info.get("maxmemory") or info.get("total_system_memory"))
-            for info in servers
-        ]
-        return max(sizes, key=lambda size: (size[0] or 0) / (size[1] or float("inf")))
-
-
-def read_vitals(connection: MeteredConnection, admin: Admin, namespace: str, count: int) -> bytes:
+def read_vitals(connection: RedisConnection, admin: Admin, namespace: str, count: int) -> bytes:
     """Rendered metrics of a namespace with `count` partitions. What cannot be read is left out."""
     metrics, store = VitalMetrics(namespace), RedisStore(connection, namespace)
     with _if_possible():

@@ -4,9 +4,9 @@ Each partition has named tables (field -> bytes), named logs (lists of bytes) an
 every commit replaces. Whoever holds the current token holds the current state.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from touchline.models.errors import TouchlineError
 
@@ -34,6 +34,21 @@ class Write:
     drops: list[str] = field(default_factory=list)
 
 
+class Commit(NamedTuple):
+    partition: int
+    token: bytes
+    new_token: bytes
+    write: Write
+
+
+class Read(NamedTuple):
+    """Of some users of a partition."""
+
+    partition: int
+    token: bytes
+    keys: Sequence[bytes]
+
+
 @dataclass
 class Snapshot:
     """Whole tables and logs, all as of one commit."""
@@ -44,6 +59,8 @@ class Snapshot:
 
 
 class Store(Protocol):
+    """What is asked for several partitions takes one round trip."""
+
     def snapshot(
         self, partition: int, tables: Sequence[str] = (), logs: Sequence[str] = ()
     ) -> Snapshot:
@@ -54,14 +71,17 @@ class Store(Protocol):
     ) -> list[bytes | None]:
         """Read some fields of a table. Raises Fenced unless `token` is current."""
 
+    def read_users(self, *reads: Read) -> list[list[bytes | None]]:
+        """As `get`, for the hottest table. Raises Fenced unless every token is current."""
+
     def values(self, partition: int, table: str) -> list[bytes]:
         """Read all of a table, without the names of its fields."""
 
-    def commit(self, partition: int, token: bytes, new_token: bytes, write: Write) -> None:
-        """Apply all of `write` or none. Raises Fenced unless `token` is current.
+    def commit(self, *commits: Commit) -> None:
+        """Apply all of each or none of it. Raises Fenced unless every token is current.
 
-        Repeating a commit that succeeded changes nothing and raises nothing.
+        After any exception, some of them may stand. Repeating one that succeeded changes nothing.
         """
 
-    def discard(self, partition: int, table: str, fields: Sequence[str]) -> None:
-        """Delete fields outside any commit, whatever the token. For delivered outbox entries."""
+    def discard(self, table: str, fields: Mapping[int, Sequence[str]]) -> None:
+        """Delete each partition's fields, whatever its token. For delivered outbox entries."""

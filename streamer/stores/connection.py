@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
@@ -26,6 +26,9 @@ _BAD_URL = (
     "for TLS, or redis+sentinel://host:port,host:port/service; percent-encode / ? # in a password"
 )
 
+Argument = str | bytes | int
+ScriptCall = tuple[Sequence[str], Sequence[Argument]]  # keys, and other arguments
+
 
 class RedisConnection:
     """Calls raise StoreUnavailable for what may pass, and TouchlineError for what will not."""
@@ -44,19 +47,40 @@ class RedisConnection:
         except (ValueError, TypeError):
             raise UsageError(_BAD_URL) from None  # the cause may quote the password
 
-    def call(self, *command: str | bytes | int) -> Any:
+    def call(self, *command: Argument) -> Any:
         with self._explained():
             return self._client.execute_command(*command)
 
-    def run_script(
-        self, script: str, keys: Sequence[str], arguments: Sequence[str | bytes | int]
-    ) -> Any:
+    def call_all(self, commands: Iterable[Sequence[Argument]]) -> list[Any]:
+        """In one round trip to each server. If one fails, the others may have run."""
+        with self._explained():
+            return self._pipelined(commands)
+
+    def run_script(self, script: str, keys: Sequence[str], arguments: Sequence[Argument]) -> Any:
+        return self.run_scripts(script, [(keys, arguments)])[0]
+
+    def run_scripts(self, script: str, calls: Sequence[ScriptCall]) -> list[Any]:
+        """As `call_all`. If a server lacks the script, all the calls are made again."""
         digest = hashlib.sha1(script.encode(), usedforsecurity=False).hexdigest()
+
+        def run(*command: str) -> list[Any]:
+            return self._pipelined((*command, len(keys), *keys, *rest) for keys, rest in calls)
+
         with self._explained():
             try:
-                return self._client.execute_command("EVALSHA", digest, len(keys), *keys, *arguments)
+                return run("EVALSHA", digest)
             except exceptions.NoScriptError:
-                return self._client.execute_command("EVAL", script, len(keys), *keys, *arguments)
+                return run("EVAL", script)
+
+    def fullest_memory(self) -> tuple[int | None, int | None]:
+        """Bytes used and allowed on the primary nearest its limit; None where Redis hides them."""
+        with self._explained():
+            servers = self._info("memory")
+        sizes = [
+            (info.get("used_memory"), info.get("maxmemory") or info.get("total_system_memory"))
+            for info in servers
+        ]
+        return max(sizes, key=lambda size: (size[0] or 0) / (size[1] or float("inf")))
 
     def require_safe_server(self) -> None:
         """Refuse a Redis that would drop state by itself, or half-apply a commit."""
@@ -73,6 +97,17 @@ class RedisConnection:
                     f"Redis at {self.address} has maxmemory-policy {policy}, which would lose "
                     "journeys. Run: CONFIG SET maxmemory-policy noeviction"
                 )
+
+    def _pipelined(self, commands: Iterable[Sequence[Argument]]) -> list[Any]:
+        pipeline = self._client.pipeline(transaction=False)
+        for command in commands:
+            pipeline.execute_command(*command)
+        # redis-py's own error would quote the command, and so users' data.
+        replies: list[Any] = pipeline.execute(raise_on_error=False)
+        for reply in replies:
+            if isinstance(reply, Exception):
+                raise reply
+        return replies
 
     def _info(self, section: str) -> list[dict[str, Any]]:
         """INFO from each primary; empty where the server will not tell."""

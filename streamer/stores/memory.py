@@ -1,9 +1,18 @@
 """The embedded store, for replays and tests."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from touchline.streamer.stores.base import NO_TOKEN, Fenced, Field, Snapshot, Write
+from touchline.streamer.stores.base import (
+    NO_TOKEN,
+    USERS,
+    Commit,
+    Fenced,
+    Field,
+    Read,
+    Snapshot,
+    Write,
+)
 
 
 class MemoryStore:
@@ -27,15 +36,28 @@ class MemoryStore:
         self._check(partition, token)
         return list(map(self._tables[partition, table].get, fields))
 
+    def read_users(self, *reads: Read) -> list[list[bytes | None]]:
+        return [self.get(partition, token, USERS, keys) for partition, token, keys in reads]
+
     def values(self, partition: int, table: str) -> list[bytes]:
         return list(self._tables[partition, table].values())
 
-    def commit(self, partition: int, token: bytes, new_token: bytes, write: Write) -> None:
+    def commit(self, *commits: Commit) -> None:
+        for commit in commits:
+            self._apply(*commit)
+
+    def discard(self, table: str, fields: Mapping[int, Sequence[Field]]) -> None:
+        for partition, names in fields.items():
+            values = self._tables[partition, table]
+            for name in names:
+                values.pop(name, None)
+
+    def _apply(self, partition: int, token: bytes, new_token: bytes, write: Write) -> None:
         if self._tokens.get(partition) == new_token:
             return
         self._check(partition, token)
         for table, fields in write.deletes.items():
-            self.discard(partition, table, fields)
+            self.discard(table, {partition: fields})
         for log in write.drops:
             self._logs.pop((partition, log), None)
         for table, values in write.sets.items():
@@ -43,11 +65,6 @@ class MemoryStore:
         for log, entry in write.appends.items():
             self._logs.setdefault((partition, log), []).append(entry)
         self._tokens[partition] = new_token
-
-    def discard(self, partition: int, table: str, fields: Sequence[str]) -> None:
-        values = self._tables[partition, table]
-        for field in fields:
-            values.pop(field, None)
 
     def _check(self, partition: int, token: bytes) -> None:
         if self._tokens.get(partition, NO_TOKEN) != token:

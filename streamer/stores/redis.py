@@ -1,11 +1,20 @@
 """The Redis store. A partition's keys share one hash tag, so a script can change them at once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any
 
-from touchline.streamer.stores.base import NO_TOKEN, USERS, Fenced, Field, Snapshot, Write
-from touchline.streamer.stores.connection import RedisConnection
+from touchline.streamer.stores.base import (
+    NO_TOKEN,
+    USERS,
+    Commit,
+    Fenced,
+    Field,
+    Read,
+    Snapshot,
+    Write,
+)
+from touchline.streamer.stores.connection import RedisConnection, ScriptCall
 
 # The token is a field of the users table that no user's key can be, so that the hottest read
 # checks it with a plain HMGET. KEYS[1] is always that table.
@@ -50,7 +59,7 @@ class RedisStore:
     ) -> Snapshot:
         commands: list[_Command] = [("HGETALL", name, ()) for name in tables]
         commands += [("LRANGE", name, ("0", "-1")) for name in logs]
-        token, *replies = self._run(_READ, partition, commands)
+        token, *replies = self._read(partition, commands)
         return Snapshot(
             token,
             {name: _table(reply) for name, reply in zip(tables, replies, strict=False)},
@@ -60,52 +69,63 @@ class RedisStore:
     def get(
         self, partition: int, token: bytes, table: str, fields: Sequence[Field]
     ) -> list[bytes | None]:
-        values: list[bytes | None]
-        if table == USERS:
-            key = self._key(partition, USERS)
-            found, *values = self._connection.call("HMGET", key, _TOKEN_FIELD, *fields)
-        else:
-            found, *chunks = self._run(_READ, partition, _chunked("HMGET", table, fields))
-            values = list(chain.from_iterable(chunks))
-        if (found or NO_TOKEN) != token:
+        found, *chunks = self._read(partition, _chunked("HMGET", table, fields))
+        if found != token:
             raise Fenced
-        return values
+        return list(chain.from_iterable(chunks))
+
+    def read_users(self, *reads: Read) -> list[list[bytes | None]]:
+        replies = self._connection.call_all(
+            [("HMGET", self._key(at, USERS), *keys, _TOKEN_FIELD) for at, _, keys in reads]
+        )
+        if [reply.pop() or NO_TOKEN for reply in replies] != [read.token for read in reads]:
+            raise Fenced
+        return replies
 
     def values(self, partition: int, table: str) -> list[bytes]:
-        _, flat = self._run(_READ, partition, [("HGETALL", table, ())])
+        _, flat = self._read(partition, [("HGETALL", table, ())])
         return [value for name, value in zip(flat[::2], flat[1::2], strict=True) if name]
 
-    def commit(self, partition: int, token: bytes, new_token: bytes, write: Write) -> None:
-        commands: list[_Command] = [("UNLINK", log, ()) for log in write.drops]
-        for table, fields in write.deletes.items():
-            commands += _chunked("HDEL", table, fields)
-        for table, values in write.sets.items():
-            commands += _chunked("HSET", table, list(chain.from_iterable(values.items())))
-        commands += [("RPUSH", log, (entry,)) for log, entry in write.appends.items()]
-        if not self._run(_COMMIT, partition, commands, token, new_token):
+    def commit(self, *commits: Commit) -> None:
+        calls = [self._call(c.partition, _writes(c.write), c.token, c.new_token) for c in commits]
+        if not all(self._connection.run_scripts(_COMMIT, calls)):
             raise Fenced
 
-    def discard(self, partition: int, table: str, fields: Sequence[str]) -> None:
-        self._connection.call("HDEL", self._key(partition, table), *fields)
+    def discard(self, table: str, fields: Mapping[int, Sequence[str]]) -> None:
+        self._connection.call_all(
+            [("HDEL", self._key(partition, table), *names) for partition, names in fields.items()]
+        )
 
     def _key(self, partition: int, name: str) -> str:
         return f"{self._namespace}:{{{self._namespace}:{partition}}}:{name}"
 
-    def _run(
+    def _read(self, partition: int, commands: list[_Command]) -> Any:
+        return self._connection.run_script(_READ, *self._call(partition, commands))
+
+    def _call(
         self,
-        script: str,
         partition: int,
         commands: list[_Command],
         token: bytes = NO_TOKEN,
         new_token: bytes = NO_TOKEN,
-    ) -> Any:
+    ) -> ScriptCall:
         indexes = {USERS: 1}
         arguments: list[str | bytes | int] = [token, new_token]
         for command, name, values in commands:
             arguments += (command, indexes.setdefault(name, len(indexes) + 1), len(values))
             arguments += values
-        keys = [self._key(partition, name) for name in indexes]
-        return self._connection.run_script(script, keys, arguments)
+        return [self._key(partition, name) for name in indexes], arguments
+
+
+def _writes(write: Write) -> list[_Command]:
+    commands: list[_Command] = [("UNLINK", log, ()) for log in write.drops]
+    for table, fields in write.deletes.items():
+        if fields:
+            commands += _chunked("HDEL", table, fields)
+    for table, values in write.sets.items():
+        if values:
+            commands += _chunked("HSET", table, list(chain.from_iterable(values.items())))
+    return commands + [("RPUSH", log, (entry,)) for log, entry in write.appends.items()]
 
 
 def _chunked(command: str, name: str, values: Sequence[str | bytes]) -> list[_Command]:

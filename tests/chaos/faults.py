@@ -17,7 +17,11 @@ INJECTED = "injected fault"
 POINTS = {
     "mid-batch": (Step, "take", lambda *_: True),
     "computed": (Step, "finish", lambda *_: True),
-    "committed": (RedisStore, "commit", lambda *given: "outbox" in given[-1].sets),
+    "committed": (
+        RedisStore,
+        "commit",
+        lambda _, *all_: any("outbox" in c.write.sets for c in all_),
+    ),
     "queued": (Outbox, "publish", lambda _, entry: entry.messages),
     "delivered": (Sender, "flush", lambda _: True),
     "discarded": (RedisStore, "discard", lambda *_: True),

@@ -55,13 +55,13 @@ class Driver:
         def origin(index):
             return Origin({"partition": number, "offset": first + index}, NOW, forwarded)
 
-        for entry in self.engine.run(partition, Batch(records, first + len(records), origin)):
+        for entry in self.engine.run({partition: Batch(records, first + len(records), origin)}):
             for topic, key, value in entry.messages:
                 self.feed[topic].append(value or Tombstone(key))
                 if topic in ("events", "notes"):
                     target = int(key) if topic == "notes" else partition_of(key, self.count)
                     self.in_flight[target].append(value)
-            self.store.discard(number, OUTBOX, [entry.name])
+            self.store.discard(OUTBOX, {number: [entry.name]})
 
     def deliver(self, twice=False):
         """Append all forwards and notes to their partitions, as the outbox would."""

@@ -10,7 +10,7 @@ from touchline.streamer.columns.kinds import Columns
 from touchline.streamer.columns.rows import BASE, Rows
 from touchline.streamer.engine import stored_totals
 from touchline.streamer.engine.stored_totals import CHANGES, TOTALS, StoredTotals, read_totals
-from touchline.streamer.stores.base import Fenced, Write
+from touchline.streamer.stores.base import Commit, Fenced, Write
 from touchline.streamer.stores.memory import MemoryStore
 from touchline.streamer.totals import EVENTS, TIMELESS, Totals
 
@@ -31,7 +31,7 @@ class Writer:
     def save(self, change):
         self.stored.save(change, write := Write(), self.token)
         self.commits += 1
-        self.store.commit(self.number, self.token, new := b"%d" % self.commits, write)
+        self.store.commit(Commit(self.number, self.token, new := b"%d" % self.commits, write))
         self.token = new
 
 

@@ -2,16 +2,16 @@
 
 import pytest
 
-from touchline.streamer.stores.base import NO_TOKEN, USERS, Fenced, Write
+from touchline.streamer.stores.base import NO_TOKEN, USERS, Commit, Fenced, Read, Write
 
 
 def test_commit_sets_appends_deletes_and_drops(store):
     first = Write(
         {USERS: {"a": b"1", "ü\0": b"\xff"}, "t": {"x": b""}}, appends={"l": b"1", "m": b"1"}
     )
-    store.commit(0, NO_TOKEN, b"one", first)
+    store.commit(Commit(0, NO_TOKEN, b"one", first))
     second = Write({"t": {"y": b"2"}}, {USERS: ["a"], "t": ["y"]}, {"l": b"2", "m": b"2"}, ["m"])
-    store.commit(0, b"one", b"two", second)
+    store.commit(Commit(0, b"one", b"two", second))
 
     snapshot = store.snapshot(0, [USERS, "t", "none"], ["l", "m", "nothing"])
     assert snapshot.token == b"two"
@@ -23,10 +23,10 @@ def test_commit_sets_appends_deletes_and_drops(store):
 
 
 def test_stale_token_can_neither_read_nor_write(store):
-    store.commit(0, NO_TOKEN, b"one", Write())
-    store.commit(0, b"one", b"two", Write())
+    store.commit(Commit(0, NO_TOKEN, b"one", Write()))
+    store.commit(Commit(0, b"one", b"two", Write()))
     with pytest.raises(Fenced):
-        store.commit(0, b"one", b"zombie", Write({USERS: {"a": b"1"}}))
+        store.commit(Commit(0, b"one", b"zombie", Write({USERS: {"a": b"1"}})))
     for table in (USERS, "t"):
         with pytest.raises(Fenced):
             store.get(0, b"one", table, ["a"])
@@ -35,20 +35,40 @@ def test_stale_token_can_neither_read_nor_write(store):
 
 def test_repeated_commit_counts_once(store):
     for _ in range(2):
-        store.commit(0, NO_TOKEN, b"one", Write(appends={"l": b"1"}))
+        store.commit(Commit(0, NO_TOKEN, b"one", Write(appends={"l": b"1"})))
     assert store.snapshot(0, logs=["l"]).logs == {"l": [b"1"]}
 
 
 def test_commit_of_more_values_than_lua_can_unpack(store):
     values = {f"u{n}": b"%d" % n for n in range(20_001)}
-    store.commit(0, NO_TOKEN, b"one", Write({"t": values}))
+    store.commit(Commit(0, NO_TOKEN, b"one", Write({"t": values})))
     assert store.get(0, b"one", "t", list(values)) == list(values.values())
-    store.commit(0, b"one", b"two", Write(deletes={"t": list(values)[1:]}))
+    store.commit(Commit(0, b"one", b"two", Write(deletes={"t": list(values)[1:]})))
     assert store.snapshot(0, ["t"]).tables == {"t": {"u0": b"0"}}
 
 
 def test_discard_takes_only_the_named_fields_and_keeps_the_token(store):
-    store.commit(0, NO_TOKEN, b"one", Write({"outbox": {"mine": b"1", "successor's": b"2"}}))
-    store.discard(0, "outbox", ["mine", "gone"])
+    store.commit(
+        Commit(0, NO_TOKEN, b"one", Write({"outbox": {"mine": b"1", "successor's": b"2"}}))
+    )
+    store.discard("outbox", {0: ["mine", "gone"]})
     snapshot = store.snapshot(0, ["outbox"])
     assert (snapshot.token, snapshot.tables["outbox"]) == (b"one", {"successor's": b"2"})
+
+
+def test_several_partitions_are_committed_read_and_discarded_together(store):
+    def writing(number, token):
+        write = Write({USERS: {b"a": token + b"%d" % number}, "outbox": {"x": b""}})
+        return Commit(number, token, token + b"+", write)
+
+    store.commit(writing(0, NO_TOKEN), writing(1, NO_TOKEN))
+    reads = Read(1, b"+", [b"b", b"a"]), Read(0, b"+", [b"a"]), Read(2, NO_TOKEN, [])
+    assert store.read_users(*reads) == [[None, b"1"], [b"0"], []]
+    store.discard("outbox", {0: ["x"], 1: ["x"]})
+    assert [store.snapshot(n, ["outbox"]).tables["outbox"] for n in (0, 1)] == [{}, {}]
+
+    with pytest.raises(Fenced):
+        store.commit(writing(0, b"+"), writing(1, b"stale"))
+    assert store.read_users(Read(0, b"++", [b"a"]), Read(1, b"+", [b"a"])) == [[b"+0"], [b"1"]]
+    with pytest.raises(Fenced):
+        store.read_users(Read(1, b"+", [b"a"]), Read(0, b"+", [b"a"]))
