@@ -72,12 +72,12 @@ class CohortRun:
     def unfinished(self) -> Iterator[list[Owned]]:
         """The journeys that could still have changed."""
         for partition in self._partitions:
-            users = partition.all_users()
+            users, unpack = partition.all_users(), partition.packer.events
             for start in range(0, len(users), _USERS_AT_ONCE):
                 yield [
                     (user.id, journey)
                     for user in map(decode_user, users[start : start + _USERS_AT_ONCE])
-                    for journey in stored_journeys(user, partition.packer, self._engine.limits)
+                    for journey in stored_journeys(user, unpack(user), self._engine.limits)
                 ]
 
     def _commit(self, number: int, batch: Batch) -> None:

@@ -1,7 +1,5 @@
 """Revision, the one mechanism: cut a user's journeys again and report the difference."""
 
-from itertools import repeat
-
 from msgspec.structs import replace
 
 from touchline.streamer.engine.cutting import CONVERTED, OPEN, TIMED_OUT, Journey, cut
@@ -17,9 +15,9 @@ from touchline.streamer.times import NEVER
 _NO_TIES = Ties()
 
 
-def stored_journeys(user: User, packer: Packer, limits: Limits) -> list[Journey]:
+def stored_journeys(user: User, events: list[Event], limits: Limits) -> list[Journey]:
     """A user's journeys as they were last counted and published."""
-    journeys = cut(packer.events(user), limits.timeout, limits.max_touches)
+    journeys = cut(events, limits.timeout, limits.max_touches)
     if journeys and journeys[-1].status == OPEN and not user.tail:
         journeys[-1].status = TIMED_OUT
     if credits := user.credits():
@@ -41,19 +39,18 @@ class Draft:
         "_limits",
         "_next_final",
         "_outcome",
-        "_packer",
         "_repack",
         "stored",
     )
 
     def __init__(
-        self, user: User, packer: Packer, limits: Limits, at: Position, outcome: Outcome
+        self, user: User, events: list[Event], limits: Limits, at: Position, outcome: Outcome
     ) -> None:
         self.stored = user
-        self._packer, self._limits, self._at, self._outcome = packer, limits, at, outcome
-        self._journeys = stored_journeys(user, packer, limits)
+        self._limits, self._at, self._outcome = limits, at, outcome
+        self._journeys = stored_journeys(user, events, limits)
         self._by_id: dict[str, Event] | None = None  # all events, once one has been offered
-        self._repack = False
+        self._repack = len(events) > user.count
         self._holds = False  # whether to let nothing become final in this step
         self._next_final = 0  # no journey becomes final before this
 
@@ -141,7 +138,7 @@ class Draft:
         if (ties := user.ties) is not None and (ties.refunds or ties.spares):
             drop_spent(self._journeys, ties, self._limits, time)
 
-    def to_user(self) -> User:
+    def to_user(self, packer: Packer) -> User:
         """The state to store, once the draft is settled and its conversions are credited."""
         journeys, stored, user = self._journeys, self.stored, User()
         dues: list[int] = []
@@ -151,9 +148,7 @@ class Draft:
         if journeys:
             user.id, user.last_time = stored.id, journeys[-1].events[-1].time
             if self._repack:
-                events = [event for journey in journeys for event in journey.events]
-                user.features, user.count = events[0].features, len(events)
-                user.packed_events = b"".join(map(self._packer.pack, events, repeat(user.features)))
+                packer.append(user, [event for journey in journeys for event in journey.events])
                 credits = {j.conversion.id: j.credit for j in journeys if j.status == CONVERTED}
                 user.packed_credits = encode(credits) if credits else b""
             else:

@@ -4,7 +4,7 @@ A channel and campaign are a number from the partition's list of labels. Feature
 user is, so they are in no shared list: they are left out where they are the user's usual ones.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import msgspec
 
@@ -42,18 +42,27 @@ class Packer:
         self._numbers = {label: number for number, label in enumerate(self._labels)}
         self._saved = len(self._labels)
 
-    def pack(self, event: Event, usual_features: str) -> bytes:
-        label: int | Label | None = self._numbers.get((event.channel, event.campaign))
-        if label is None:
-            label = self._learn((event.channel, event.campaign))
-        row: tuple[object, ...] = event.time, event.kind, event.id, event.amount, label
-        if event.features != usual_features:
-            row += event.features, event.refers_to, event.via
-        elif event.refers_to or event.via:
-            row += None, event.refers_to, event.via
-        return encode(row)
+    def append(self, user: User, events: Collection[Event]) -> None:
+        """Store events that come after all the user's others."""
+        numbers, rows = self._numbers, []
+        if not user.count:
+            user.features = next(iter(events)).features
+        for event in events:
+            label: int | Label | None = numbers.get((event.channel, event.campaign))
+            if label is None:
+                label = self._learn((event.channel, event.campaign))
+            row: tuple[object, ...] = event.time, event.kind, event.id, event.amount, label
+            if event.features != user.features:
+                row += event.features, event.refers_to, event.via
+            elif event.refers_to or event.via:
+                row += None, event.refers_to, event.via
+            rows.append(encode(row))
+        user.packed_events += b"".join(rows)
+        user.count += len(rows)
 
     def events(self, user: User) -> list[Event]:
+        if not user.count:
+            return []
         labels, usual, events = self._labels, user.features, []
         for row in _decode_rows(_ARRAY_32 + user.count.to_bytes(4) + user.packed_events):
             channel, campaign = labels[row.label] if isinstance(row.label, int) else row.label

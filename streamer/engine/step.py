@@ -1,5 +1,6 @@
 """The users that one commit changes: events go in, timers go off, an update comes out."""
 
+from collections import defaultdict
 from copy import copy
 
 import msgspec
@@ -43,6 +44,9 @@ class Step:
         self._keep_finals, self._announces = keep_finals, announces
         self._timed_out: list[Change] = []  # by the shortcut, which has counted them
         self._changed: dict[Key, User] = {}
+        # Touches taken by the shortcut, by id. They are packed last, if they are kept at all.
+        self._appended: dict[Key, dict[str, Event]] = defaultdict(dict)
+        self._referred_to: set[str] = set()  # by them
         self._drafts: dict[Key, Draft] = {}
         self._timeouts: dict[Key, int] = {}
         self._expiries: dict[Key, int] = {}
@@ -57,37 +61,38 @@ class Step:
     def draft(self, key: Key) -> Draft:
         draft = self._drafts.get(key)
         if draft is None:
-            draft = Draft(self.user(key), self._packer, self.limits, self.position, self.outcome)
+            user = self.user(key)
+            draft = Draft(user, self._events(key, user), self.limits, self.position, self.outcome)
             self._drafts[key] = draft
         return draft
 
     def take(self, key: Key, user: User, event: Event) -> bool:
         """Apply an event. Returns False for a duplicate. Raises Rejected past the user's limit."""
-        time, tail, count, timeout = event.time, user.tail, user.count, self._timeout
-        gap = time - user.last_time
+        time, tail, timeout = event.time, user.tail, self._timeout
+        gap, appended = time - user.last_time, self._appended[key]
         # The shortcut, for nearly all traffic: a new touch that comes after all the user's events
         # and either prolongs the open journey or stands apart from every closed one.
         if (
-            (0 < gap <= timeout if tail else gap > timeout or not count)
+            (0 < gap <= timeout if tail else gap > timeout or not user.count)
             and event.kind < CONVERSION
-            and count < self._max_touches
+            and user.count + len(appended) < self._max_touches
             and key not in self._drafts
-            # `in` would take twice as long.
-            and not (count and user.packed_events.rpartition(encode(event.id))[1])
+            # Neither an event nor a click's reference has this id. `in` is slower on bytes.
+            and event.id not in appended
+            and event.id not in self._referred_to
+            and not (user.count and user.packed_events.rpartition(encode(event.id))[1])
             and not (event.refers_to and tail and user.expires_at is not None)
         ):
             if not tail:
                 self._timeouts[key] = time + timeout
-                if not count:
-                    user.features = event.features
-            if event.refers_to and tail and not adds_touch(self._packer.events(user), event):
+            if event.refers_to:
+                self._referred_to.add(event.refers_to)
+            if event.refers_to and tail and not adds_touch(self._events(key, user), event):
                 self._ledger.count_cost(event)
             else:
                 user.tail = self._ledger.extend(tail, event)
-            user.packed_events += self._packer.pack(event, user.features)
-            user.count = count + 1
+            appended[event.id] = event
             user.last_time = time
-            self._changed[key] = user
             return True
         if event.kind == REFUND and user.ties and len(user.ties.refunds) >= MAX_USER_REFUNDS:
             self.draft(key).settle()  # a batch may span months
@@ -97,7 +102,7 @@ class Step:
     def count_nameless(self, key: Key, events: list[Event]) -> None:
         """Events whose user was erased while they were on their way count, and are not kept."""
         if events:
-            draft = Draft(User(), self._packer, self.limits, self.position, self.outcome)
+            draft = Draft(User(), [], self.limits, self.position, self.outcome)
             draft.take_in(key.hex(), events)
             draft.erase()
 
@@ -130,11 +135,21 @@ class Step:
             if not change.is_erased:
                 ledger.revise(change.old, change.new)
         changes += self._timed_out
+        for key, appended in self._appended.items():
+            if appended and key not in self._drafts and self._changed.get(key) is not _GONE:
+                user = self._changed[key] = self.known[key]
+                self._packer.append(user, appended.values())
         for key, draft in self._drafts.items():
-            self._store(key, draft.stored, draft.to_user())
+            self._store(key, draft.stored, draft.to_user(self._packer))
         spend = self._count_spend()
         totals, messages = ledger.close(), self.outcome.turned_away
         return Update(at, self._changed, self._timeouts, self._expiries, spend, totals, messages)
+
+    def _events(self, key: Key, user: User) -> list[Event]:
+        events = self._packer.events(user)
+        if key in self._appended:
+            events += self._appended[key].values()
+        return events
 
     def _count_spend(self) -> dict[str, int]:
         """Put each lump in the place of the one before it. Returns them as they are stored."""
@@ -178,7 +193,7 @@ class Step:
         user.tail, user.expires_at = (), due + self.limits.lateness
         is_final = user.expires_at < self.position.time
         if self._announces or (is_final and self._keep_finals):
-            journey = journey_of(self._packer.events(user), TIMED_OUT, due, self._max_touches)
+            journey = journey_of(self._events(key, user), TIMED_OUT, due, self._max_touches)
             self._timed_out.append(Change(user.id, None, journey))
             if is_final:
                 self.outcome.finals.append((user.id, journey))

@@ -204,3 +204,10 @@ def test_clicks_of_one_visit_are_one_touch_until_an_hour_passes(direction):
     driver = Driver().send_each(*clicks[::direction], event("o", 1))
     assert [touch["event_id"] for touch in driver.standing()[0]["touches"]] == ["c0", "c171"]
     assert driver.summary()["channels"]["tv"]["touches"] == 2
+
+
+@pytest.mark.parametrize("send", [Driver.send, Driver.send_each])
+def test_a_click_joins_an_impression_that_is_stamped_after_it(send):
+    click = event("c", 0, "tv") | {"type": "click", "impression_id": "i"}
+    shown = event("i", 1, "tv") | {"type": "impression"}
+    assert send(Driver(), click, shown).summary()["channels"]["tv"]["touches"] == 1
