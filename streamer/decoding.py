@@ -1,7 +1,7 @@
 """From a record's bytes to a checked event. Every event, from any source, passes here."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -34,6 +34,7 @@ from touchline.streamer.fields import (
     given_features,
     missing,
     needed_text,
+    parse_all,
     parse_fields,
     unusable,
 )
@@ -65,9 +66,9 @@ class Decoder:
         """A record's user id and event. Raises Rejected."""
         return self.check(parse_fields(record))
 
-    def decode_all(self, records: Iterable[bytes | None]) -> Decoded:
+    def decode_all(self, records: Sequence[bytes | None]) -> Decoded:
         """Each record's user id and event, or no event where `decode` would raise."""
-        return self.check_all(list(map(_fields_or_blank, records)))
+        return self.check_all(parse_all(records))
 
     def check(self, fields: Fields) -> tuple[str, Event]:
         """The user id and event that `fields` describe. Raises Rejected.
@@ -164,13 +165,6 @@ class Decoder:
         given = given_features(written)
         texts = {name: feature_text(given.get(name), name) for name in self._features}
         return pack_features({name: text for name, text in texts.items() if text})
-
-
-def _fields_or_blank(record: bytes | None) -> Fields:
-    try:
-        return parse_fields(record)
-    except Rejected:
-        return Fields()
 
 
 def _checked_names(written: tuple[str | int | None, str | int | None]) -> tuple[str, str]:

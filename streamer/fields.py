@@ -1,6 +1,7 @@
 """An event's fields as they were written, and the checks that need no settings."""
 
 import re
+from collections.abc import Sequence
 from math import floor
 from typing import Any
 
@@ -12,6 +13,7 @@ MAX_RECORD_BYTES = 512 * 1024
 MAX_TEXT = 256
 MAX_AMOUNT = 10**12
 NO_FEATURES = msgspec.Raw(b"null")
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 class Fields(msgspec.Struct, omit_defaults=True, gc=False):
@@ -45,8 +47,20 @@ def parse_fields(record: bytes | None) -> Fields:
         raise Rejected("too_large", "the record is over 512 KiB; send one event per record")
     try:
         return _parse_json(record)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+    except _UNREADABLE as error:
         raise _explain(record, error) from None
+
+
+def parse_all(records: Sequence[bytes | None]) -> list[Fields]:
+    """As `parse_fields`, with blank fields for a record that it rejects."""
+    parsed = []
+    for record in records:
+        try:
+            fits = record and len(record) <= MAX_RECORD_BYTES
+            parsed.append(_parse_json(record) if fits else Fields())  # type: ignore[arg-type]
+        except _UNREADABLE:
+            parsed.append(Fields())
+    return parsed
 
 
 def _explain(record: bytes, error: Exception) -> Rejected:
@@ -61,7 +75,7 @@ def _explain(record: bytes, error: Exception) -> Rejected:
 def given_features(written: bytes) -> dict[str, Any]:
     try:
         return _parse_features(written) or {}
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+    except _UNREADABLE as error:
         raise Rejected("invalid", f"features cannot be used: {error}") from None
 
 

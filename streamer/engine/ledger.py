@@ -1,8 +1,10 @@
 """What each event and journey adds to the totals."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
-from operator import itemgetter, mul
+from collections.abc import Iterable
+from operator import mul
+
+import msgspec
 
 from touchline.models.chain import BEFORE_START
 from touchline.streamer import totals as kinds
@@ -15,17 +17,22 @@ Tail = tuple[int | str, ...]
 Models = tuple[str, ...]
 
 
+class _Step(msgspec.Struct, gc=False):
+    names: Tail  # the tail before it, then the next channel
+    tail: Tail  # after it
+    count: int = 0
+
+
 class Ledger:
     """One step's change to the totals. A `sign` of -1 takes an earlier entry back."""
 
     def __init__(self, calendar: Calendar, markov_order: int) -> None:
         self._start = (BEFORE_START,) * markov_order
-        self._tail_after: Callable[[Tail], Tail] = itemgetter(0, *range(2, markov_order + 2))
         self.totals = Totals()
         self._day = calendar.day
         # The commonest entries, added to `totals` in bulk by `close`.
         self._costs: dict[tuple[int, str, str], list[int]] = defaultdict(list)
-        self._steps: list[Tail] = []
+        self._steps: dict[tuple[Tail | int, str], _Step] = {}  # by where from, and where to
         self._scored: dict[tuple[int, Models], list[tuple[int, int]]] = defaultdict(list)
         self._credits: dict[tuple[int, str, str, Models], list[tuple[int, ...]]] = defaultdict(list)
         self._timed_out: list[int | str] = []  # the days that they began
@@ -50,9 +57,12 @@ class Ledger:
         """Count a touch's arrival at the end of an open or new journey. Returns the new tail."""
         day, channel = self._day(touch.time), touch.channel
         self._costs[day, channel, touch.campaign].append(touch.amount)
-        step = (tail or (day, *self._start)) + (channel,)
-        self._steps.append(step)
-        return self._tail_after(step)
+        step = self._steps.get((tail or day, channel))
+        if step is None:
+            names = (tail or (day, *self._start)) + (channel,)
+            step = self._steps[tail or day, channel] = _Step(names, names[:1] + names[2:])
+        step.count += 1
+        return step.tail
 
     def time_out(self, tail: Tail) -> None:
         self._timed_out.append(tail[0])
@@ -63,10 +73,10 @@ class Ledger:
             totals[TOUCHES, *names] += len(costs)
             if spent := sum(costs):
                 totals[SPEND, *names] += spent
-        for step, count in Counter(self._steps).items():
-            totals[STEPS, *step] += count
-            if step[-2] == BEFORE_START:
-                totals[JOURNEYS, step[0], OPEN] += count
+        for step in self._steps.values():
+            totals[STEPS, *step.names] += step.count
+            if step.names[-2] == BEFORE_START:
+                totals[JOURNEYS, step.names[0], OPEN] += step.count
         for day, count in Counter(self._timed_out).items():
             totals[JOURNEYS, day, OPEN] -= count
             totals[JOURNEYS, day, TIMED_OUT] += count
