@@ -40,9 +40,9 @@ def check_negative_rate(negative_rate: float) -> None:
         raise UsageError(f"negative_rate must be above 0 and at most 1, not {negative_rate}.")
 
 
-def sampling_weights(journeys: Journeys, negative_rate: float) -> Floats:
+def sampling_weights(converted: Flags, negative_rate: float) -> Floats:
     """How many journeys each one stands for, which undoes negative sampling."""
-    return np.where(journeys.converted, 1, 1 / negative_rate)
+    return np.where(converted, 1, 1 / negative_rate)
 
 
 def hold_out_users(journeys: Journeys, share: float, seed: int) -> Flags:

@@ -63,7 +63,7 @@ def compare(candidate: ModelBundle, active: ModelBundle, dataset: Dataset) -> Ve
             f"models cannot be compared yet: the tenth of users kept for that has {conversions} "
             f"matured conversions, and needs {MIN_CONVERSIONS}. Model {active.version} stays active"
         )
-    weights = sampling_weights(unseen, dataset.negative_rate)
+    weights = sampling_weights(unseen.converted, dataset.negative_rate)
     new, old = (_losses(model, unseen) * weights / weights.sum() for model in (candidate, active))
     # A user's journeys are alike, so the user is the unit of chance.
     gains = np.bincount(np.unique(unseen.user, return_inverse=True)[1], old - new)

@@ -30,7 +30,7 @@ class Problem:
     progress: Progress
 
     def weights(self, journeys: Journeys) -> Floats:
-        return sampling_weights(journeys, self.negative_rate)
+        return sampling_weights(journeys.converted, self.negative_rate)
 
     def validation_loss(self, model: Predictor) -> float:
         held = self.validation

@@ -47,7 +47,8 @@ class Darnn:
 
         Dropout and the noise of the last few steps leave a network's mean several percent off.
         """
-        logit, weights = self._score(journeys)[1], sampling_weights(journeys, negative_rate)
+        logit = self._score(journeys)[1]
+        weights = sampling_weights(journeys.converted, negative_rate)
         rate = np.average(journeys.converted, weights=weights)
         self.intercept = math.log(negative_rate)
         for _ in range(_CALIBRATION_STEPS):

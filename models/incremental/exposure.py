@@ -35,7 +35,7 @@ def sample_exposure(
     """A journey is watched from its first touch until it closes, or the history ends."""
     until = np.append(journeys.time[1:], 0)
     until[journeys.last] = np.minimum(journeys.ended_at, end)
-    weight = sampling_weights(journeys, negative_rate)[journeys.owner]
+    weight = sampling_weights(journeys.converted, negative_rate)[journeys.owner]
 
     # Evenly spaced in the logarithm of the time since the touch, and closer after a click.
     density = weight * (1 + 2 * journeys.clicked)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from touchline.models.journeys import Floats, Journeys
+from touchline.models.splitting import sampling_weights
 from touchline.offline.allocation import allocate
 from touchline.offline.evaluation.backtest import BackTest, Outcome
 from touchline.offline.evaluation.credits import ChannelCredit, by_channel
-from touchline.offline.evaluation.prediction import sample_weights
 from touchline.streamer.events import MILLIONTHS
 
 DIVISORS = (2, 4, 8, 16, 32)
@@ -25,7 +25,7 @@ class BudgetResults:
 
 
 def channel_spend(journeys: Journeys, negative_rate: float) -> Floats:
-    weights = sample_weights(journeys.converted, negative_rate)
+    weights = sampling_weights(journeys.converted, negative_rate)
     return by_channel(journeys, journeys.cost * weights[journeys.owner])
 
 
@@ -70,7 +70,7 @@ def budget_results(
 
     paid = np.flatnonzero(spend)
     names = [known.channel.names[code] for code in paid.tolist()]
-    test = BackTest(held_out, sample_weights(held_out.converted, negative_rate))
+    test = BackTest(held_out, sampling_weights(held_out.converted, negative_rate))
     for model, credit in credits.items():
         earned = credit.value if results.conversion_value is None else credit.conversions
         roi = earned[paid] / spend[paid]

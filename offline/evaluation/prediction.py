@@ -6,20 +6,16 @@ import numpy as np
 
 from touchline.models.journeys import Flags, Floats
 from touchline.models.metrics import auc, log_loss
+from touchline.models.splitting import sampling_weights
 
 CALIBRATION_BINS = 10
-
-
-def sample_weights(converted: Flags, negative_rate: float) -> Floats:
-    """How many journeys each one stands for, if only a share of the non-converting was kept."""
-    return np.where(converted, 1.0, 1 / negative_rate)
 
 
 def prediction_figures(
     converted: Flags, probability: Floats, negative_rate: float
 ) -> dict[str, Any]:
     """Figures for the whole population. `sample_log_loss` is the paper's, on the sample as is."""
-    weights = sample_weights(converted, negative_rate)
+    weights = sampling_weights(converted, negative_rate)
     bins = _calibration(converted, probability, weights)
     in_sample = probability / (probability + (1 - probability) * negative_rate)
     return {

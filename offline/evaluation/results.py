@@ -7,11 +7,12 @@ import numpy as np
 from touchline.models.errors import TouchlineError
 from touchline.models.journeys import Floats, Journeys
 from touchline.models.rules import RuleOptions, rule_credits
+from touchline.models.splitting import sampling_weights
 from touchline.offline.evaluation import credits
 from touchline.offline.evaluation.budgets import budget_results, channel_spend
 from touchline.offline.evaluation.credits import ChannelCredit
 from touchline.offline.evaluation.experiment import Experiment
-from touchline.offline.evaluation.prediction import prediction_figures, sample_weights
+from touchline.offline.evaluation.prediction import prediction_figures
 from touchline.streamer.engine.feed import SCHEMA
 from touchline.streamer.figures import returns
 
@@ -78,7 +79,7 @@ def channel_credits(
     shares = touch_shares(experiment, won, rules)
     credit = {name: credits.touch_credit(won, share) for name, share in shares.items()}
     if "markov" in experiment.models:
-        weights = sample_weights(journeys.converted, experiment.negative_rate)
+        weights = sampling_weights(journeys.converted, experiment.negative_rate)
         credit["markov"] = credits.markov_credit(journeys, weights)
     return credit
 
