@@ -18,30 +18,39 @@ RATE, SECONDS = 10_000, 30
 LEAD_IN_SECONDS = 30  # not counted: the broker is still compiling its code for small requests
 TICK_SECONDS = 0.002
 PATIENCE_SECONDS = 120
+# A rewrite takes a core for half a second, which a Redis on a machine of its own has to spare.
+CASES = {"Redis as it comes": True, "Redis not rewriting its append-only file": False}
 
 
 def run(bench: Bench) -> None:
     early, later = bench.shop
     with bench.folder() as folder:
-        count = RATE * LEAD_IN_SECONDS + bench.scaled(RATE * SECONDS)
+        count = bench.scaled(RATE * (LEAD_IN_SECONDS + SECONDS))
         part = later.sliced(0, count, folder / "paced.jsonl")
-        require(len(part.events) == count, "latency needs a --scale of 0.04 or more")
-        report([_measure(bench, early, part) for _ in range(bench.runs)])
+        for title, rewrites in CASES.items():
+            report([_measure(bench, early, part, rewrites) for _ in range(bench.runs)], title)
 
 
-def _measure(bench: Bench, early: Part, part: Part) -> Figures:
+def _measure(bench: Bench, early: Part, part: Part, rewrites: bool) -> Figures:
     with deployed(bench, bench.model()) as site, site.workers() as workers:
+        redis = site.redis.client()
+        if not rewrites:
+            redis.config_set("auto-aof-rewrite-percentage", 0)
         site.load(early, workers)
+        rewritten = -redis.info()["aof_rewrites"]
         orders = part.events.with_row_index().filter(IS_CONVERSION)
         due = dict(zip(orders["event_id"], orders["index"] / RATE, strict=True))
         read_at, figures = _drive(site, part, list(due))
+        rewritten += redis.info()["aof_rewrites"]
         site.wait_until_idle(workers)
         site.sent = site.sent.plus(part.events)
         site.checked_summary()
     # From when a conversion was due, so that a stalled producer cannot hide a wait.
-    counted = [order for order in due if due[order] >= LEAD_IN_SECONDS]
+    lead_in = bench.scaled(RATE * LEAD_IN_SECONDS) / RATE
+    counted = [order for order in due if due[order] >= lead_in]
     waits = 1000 * np.array([read_at[order] - due[order] for order in counted])
     return figures | {
+        "rewrites of the append-only file": rewritten,
         "conversions": len(waits),
         "p50, ms": float(np.percentile(waits, 50)),
         "p99, ms": float(np.percentile(waits, 99)),
