@@ -8,7 +8,6 @@ from typing import Annotated
 from typer import Option
 
 from touchline.cli import options as flag
-from touchline.cli.tuning import tune_process
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +23,6 @@ def demo(
     as_json: flag.Json = False,
 ) -> None:
     """Simulate a shop, train on it, stream it through the engine, and report. Needs no server."""
-    tune_process()
     from dataclasses import replace
 
     from touchline.cli.tables import print_json, print_summary

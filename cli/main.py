@@ -1,9 +1,6 @@
 """The entry point: the list of commands, and how failures reach the user."""
 
-import atexit
-import gc
 import logging
-import os
 import sys
 from typing import Annotated
 
@@ -65,8 +62,6 @@ class _Formatter(logging.Formatter):
 
 def main() -> None:
     tune_process()
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it searches every package for some
-    atexit.register(gc.freeze)  # or ending takes a look at every object, for nothing
     log, handler = logging.getLogger("touchline"), logging.StreamHandler()
     handler.setFormatter(_Formatter())
     log.handlers = [handler]
