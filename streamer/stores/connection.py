@@ -128,6 +128,13 @@ class RedisConnection:
         except (exceptions.AuthenticationError, exceptions.NoPermissionError) as error:
             fix = "Check the user and password in TOUCHLINE_REDIS"
             raise TouchlineError(f"{where} denied access: {_sentence(error)} {fix}") from None
+        except exceptions.ReadOnlyError:
+            # After a failover, the same name leads a new connection to the new primary.
+            if isinstance(self._client, redis.Redis):
+                self._client.connection_pool.disconnect(inuse_connections=False)
+            raise StoreUnavailable(
+                f"{where} is a replica. Name the primary in TOUCHLINE_REDIS"
+            ) from None
         except exceptions.OutOfMemoryError:
             raise StoreUnavailable(f"{where} is full. Raise its maxmemory") from None
         except (exceptions.RedisError, exceptions.RedisClusterException, OSError) as error:

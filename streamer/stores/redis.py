@@ -35,12 +35,17 @@ local token = redis.call('HGET', KEYS[1], '') or ''
 {_RUN_COMMANDS}
 return replies
 """
-# Scripts do not roll back, so this one only sets, appends and deletes, which cannot fail.
+# Scripts do not roll back, so this one only sets, appends and deletes, once it knows that it may.
 # The shebang makes Redis refuse it before it starts when memory is full.
 _COMMIT = f"""#!lua
 local token = redis.call('HGET', KEYS[1], '') or ''
 if token == ARGV[2] then return 1 end
 if token ~= ARGV[1] then return 0 end
+for _, command in ipairs({{'UNLINK', 'HDEL', 'HSET', 'RPUSH'}}) do
+  if not redis.acl_check_cmd(command, KEYS[1], KEYS[1], KEYS[1]) then
+    return redis.error_reply('NOPERM this user may not run ' .. command)
+  end
+end
 {_RUN_COMMANDS}
 redis.call('HSET', KEYS[1], '', ARGV[2])
 return 1

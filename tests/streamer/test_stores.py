@@ -1,8 +1,23 @@
 """One suite for both stores."""
 
 import pytest
+from redis import Redis
 
-from touchline.streamer.stores.base import NO_TOKEN, USERS, Commit, Fenced, Read, Write
+from scripts.redis_server import RedisServer
+from touchline.models.errors import TouchlineError
+from touchline.streamer.stores.base import (
+    NO_TOKEN,
+    USERS,
+    Commit,
+    Fenced,
+    Read,
+    StoreUnavailable,
+    Write,
+)
+from touchline.streamer.stores.connection import RedisConnection
+from touchline.streamer.stores.redis import RedisStore
+
+DOCUMENTED_RIGHTS = ("+@read", "+@write", "+@scripting", "+@connection", "+info")
 
 
 def test_commit_sets_appends_deletes_and_drops(store):
@@ -72,3 +87,38 @@ def test_several_partitions_are_committed_read_and_discarded_together(store):
     assert store.read_users(Read(0, b"++", [b"a"]), Read(1, b"+", [b"a"])) == [[b"+0"], [b"1"]]
     with pytest.raises(Fenced):
         store.read_users(Read(1, b"+", [b"a"]), Read(0, b"+", [b"a"]))
+
+
+@pytest.mark.parametrize("command", ["unlink", "hdel", "hset", "rpush"])
+def test_a_user_who_lacks_one_command_commits_nothing(redis_url, namespace, command):
+    def store_of(*rights):
+        Redis.from_url(redis_url).execute_command(
+            "ACL",
+            "SETUSER",
+            namespace,
+            "on",
+            ">word",
+            f"~{namespace}:*",
+            *DOCUMENTED_RIGHTS,
+            *rights,
+        )
+        url = redis_url.replace("://", f"://{namespace}:word@")
+        return RedisStore(RedisConnection(url), namespace)
+
+    store_of().commit(Commit(0, NO_TOKEN, b"one", Write({"t": {"x": b"1"}}, appends={"m": b"1"})))
+    write = Write({"t": {"y": b"2"}}, {"t": ["x"]}, {"l": b"2"}, ["m"])
+    store = store_of(f"-{command}")
+    before = store.snapshot(0, ["t"], ["l", "m"])
+    with pytest.raises(TouchlineError, match=f"denied access.*{command.upper()}"):
+        store.commit(Commit(0, b"one", b"two", write))
+    assert store.snapshot(0, ["t"], ["l", "m"]) == before
+
+
+def test_a_server_that_has_become_a_replica_is_connected_to_anew(tmp_path):
+    with RedisServer(tmp_path) as server:
+        connection = RedisConnection(server.url)
+        first = connection.call("CLIENT", "ID")
+        server.client().replicaof("127.0.0.1", server.port)
+        with pytest.raises(StoreUnavailable, match="is a replica"):
+            RedisStore(connection, "n").commit(Commit(0, NO_TOKEN, b"one", Write()))
+        assert connection.call("CLIENT", "ID") != first
