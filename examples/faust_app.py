@@ -21,6 +21,8 @@ feed = attach(app, settings)
 @app.agent(feed.attributions)
 async def announce(attributions):
     async for journey in attributions:
+        if journey is None:  # its user was erased
+            continue
         if journey["status"] == "converted":
             path = " > ".join(touch["channel"] for touch in journey["touches"])
             print(f"{journey['user_id']} converted after: {path}")

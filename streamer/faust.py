@@ -8,6 +8,7 @@ partitions with `touchline run` and never blocks the event loop.
 import asyncio
 import logging
 import threading
+from contextlib import suppress
 from typing import NamedTuple
 
 from faust import App, TopicT
@@ -15,6 +16,7 @@ from mode import Service
 
 from touchline.models.errors import TouchlineError
 from touchline.streamer.engine import feed
+from touchline.streamer.kafka.admin import Admin
 from touchline.streamer.patience import OUTAGES
 from touchline.streamer.settings import Settings, load_settings
 from touchline.streamer.worker import run_worker
@@ -57,6 +59,12 @@ def attach(app: App, settings: Settings | None = None) -> Feed:
             self._stop.set()
             await asyncio.wait([self._work])
 
+    def create_topics(*_: object, **__: object) -> None:
+        """Before the app's agents subscribe, or the broker would make them in its own way."""
+        with suppress(TouchlineError):  # the worker meets the same problem, and reports it
+            Admin(chosen).create_missing_topics()
+
+    app.on_worker_init.connect(create_topics)
     app.service(Touchline)
     suffixes = (feed.ATTRIBUTIONS, feed.TIMEOUTS, feed.CHANNELS, feed.REJECTS)
     names = (f"{chosen.namespace}.{suffix}" for suffix in suffixes)

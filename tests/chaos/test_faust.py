@@ -8,10 +8,25 @@ import pytest
 
 from tests.chaos.faults import INJECTED, faulty
 from tests.chaos.traffic import flowing, rough_history, wait_for_progress
+from tests.histories import event
+from touchline.streamer.kafka.admin import Admin
 
 pytestmark = pytest.mark.real_kafka
 
 APP = (Path(__file__).parents[2] / "examples/faust_app.py", "worker", "--without-web", "-l", "info")
+
+
+@pytest.mark.chaos
+def test_a_first_start_makes_the_topics_and_the_agent_outlives_a_tombstone(live):
+    app = live.start(sys.executable, *APP).wait_for_log("assigned partitions")
+    admin = Admin(live.settings)
+    assert admin.partition_count(admin.topics["attributions"]) == live.settings.partitions
+    live.produce([event("t", 0, "tv"), event("o", 1)])
+    app.wait_for_log("u converted after: tv")
+    live.produce([event("x", 2) | {"type": "erase"}])
+    live.settled()
+    live.produce([event("t", 3, "radio"), event("o", 4)])
+    assert "Traceback" not in app.wait_for_log("u converted after: radio").log
 
 
 def test_exception_in_mid_batch(live):
