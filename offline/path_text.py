@@ -16,6 +16,7 @@ from touchline.streamer.events import UNATTRIBUTED
 log = logging.getLogger(__name__)
 
 SEPARATOR = ">"
+_ARROW = "-+>|=+>"
 _ROWS_AT_ONCE = 25_000
 _OTHER_SEPARATORS = (">", "&gt;", ",", ";", "|", "→", "»", "\t", " / ")
 _REPEATED = re.compile(r"(.*\S)\s+×\s*(\d{1,3})", re.DOTALL)  # as GA4 writes a run of one channel
@@ -26,13 +27,13 @@ def split_paths(table: pl.DataFrame, separator: str = SEPARATOR) -> Paths:
     if not separator:
         raise UsageError("the separator is empty; give the text between a path's channels")
     separator = separator.strip() or separator
-    arrows = table["path"].head(1000).str.extract_all("[-=]?>").explode().drop_nulls().unique()
-    if separator == SEPARATOR and len(arrows) == 1:
-        separator = arrows[0]
     spellings = pl.Categories.random()
 
     def split(part: pl.DataFrame) -> tuple[Any, pl.Series]:
-        pieces = part["path"].str.split(separator)
+        text = part["path"]
+        if separator == SEPARATOR and text.str.contains(_ARROW).any():
+            text = text.str.replace_all(_ARROW, SEPARATOR)
+        pieces = text.str.split(separator)
         return pieces.list.len().to_numpy(), pieces.explode().cast(pl.Categorical(spellings))
 
     with ThreadPoolExecutor(pl.thread_pool_size()) as threads:

@@ -147,9 +147,14 @@ def test_paths_imports_no_torch():
     subprocess.run([sys.executable, "-c", program, *arguments], check=True, capture_output=True)
 
 
-@pytest.mark.parametrize("path", ["a -> b -> b", "a=>b=>b", "a > b × 2"])
+@pytest.mark.parametrize("path", ["a -> b -> b", "a=>b=>b", "a --> b > b", "a > b × 2"])
 def test_other_spellings_of_a_path(paths, path):
     assert credits(paths([f"{path},3,1,1"]), "linear") == pytest.approx({"a": 1, "b": 2})
+
+
+def test_an_arrow_far_down_the_file_separates_too(paths):
+    rows = [*["a,1,0,0"] * 3000, "a -> b,2,0,0"]
+    assert credits(paths(rows), "linear") == pytest.approx({"a": 3001, "b": 1})
 
 
 def test_weights_are_no_evidence_for_a_higher_order(paths):
