@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Files = Annotated[
     list[Path],
-    Argument(help="Events as JSON Lines, CSV or Parquet, or recordings; gzipped or not."),
+    Argument(help="Events as JSON Lines, CSV, xlsx or Parquet, or recordings; gzipped or not."),
 ]
 Until = Annotated[str | None, Option(metavar="TIME", help="When the history ends.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]

@@ -13,6 +13,7 @@ from touchline.offline.files.flags import FLAG, NO, UNTYPED, YES
 from touchline.offline.files.opening import Source
 from touchline.offline.files.parts import Records
 from touchline.offline.files.tables import read_table
+from touchline.streamer.events import Rejected
 from touchline.streamer.settings import Settings
 
 
@@ -39,7 +40,7 @@ def table_records(source: Source, settings: Settings) -> Iterator[Records]:
             rest.unread_flag = chunk.headers[FLAG]
         yield Records(_as_json(frame, features_matter), frame[LINE].to_list())
         for line, problem in chunk.broken.items():
-            rest.add_problem(problem, line)
+            rest.add_refused(b"", Rejected("malformed", problem), line)
         if rest.records or rest.unread_flag:
             yield rest
 

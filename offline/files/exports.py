@@ -14,7 +14,6 @@ from touchline.offline.files.opening import Source
 from touchline.offline.files.parts import Records
 from touchline.streamer.events import Rejected
 from touchline.streamer.formats.converter import Converter
-from touchline.streamer.formats.refusals import refusal
 from touchline.streamer.settings import Settings
 
 _CHUNK_ROWS = 8192
@@ -35,8 +34,7 @@ def exported_records(
             try:
                 events = convert(record)
             except Rejected as problem:
-                part.add(refusal(record, problem), line)
-                part.problems[line] = problem.message
+                part.add_refused(record, problem, line)
                 continue
             part.skipped += not events
             for event in events:

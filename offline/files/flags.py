@@ -4,6 +4,8 @@ from typing import Any
 
 import msgspec
 
+from touchline.streamer.events import Rejected
+
 FLAG = "conversion"
 FLAG_HEADERS = ("converted", "conversions", "is_conversion", "is_converted")
 YES = ("1", "1.0", "1,0", "true", "t", "yes", "y")
@@ -13,17 +15,15 @@ _NO_TOUCH = ("spend", "identify", "refund", "erase")
 _OF_CONVERSION = ("user_id", "timestamp", "value", "currency")
 
 
-class BadFlag(Exception):
-    """A flag that is neither yes nor no. The message is the row's reject."""
-
-
 def flagged_records(row: dict[str, Any], flag: object) -> list[bytes]:
     """The row's own event and, if `flag` says so, one conversion at the same time."""
     said, kind = _word(flag), _word(row.get("type") or "")
     if said in NO or kind in _NO_TOUCH:
         return [msgspec.json.encode(row if kind else row | {"type": UNTYPED})]
     if said not in YES:
-        raise BadFlag(f"{FLAG} is {str(flag)[:80]!r}; write 1 or 0, with a row for each conversion")
+        raise Rejected(
+            "invalid", f"{FLAG} is {str(flag)[:80]!r}; write 1 or 0, with a row for each conversion"
+        )
     touch, conversion = dict(row), {name: row.get(name) for name in (*_OF_CONVERSION, "event_id")}
     conversion["type"] = "conversion"
     if not _word(row.get("channel")):

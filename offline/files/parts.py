@@ -1,11 +1,15 @@
 """What every reader of events gives."""
 
 import io
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from touchline.offline.files.flags import BadFlag, flagged_records
+import msgspec
+
+from touchline.offline.files.flags import FLAG, flagged_records
 from touchline.offline.files.spill import Spill
+from touchline.streamer.events import Rejected
+from touchline.streamer.formats.refusals import refusal
 
 
 @dataclass
@@ -14,7 +18,6 @@ class Records:
 
     records: list[bytes]
     lines: list[int]
-    problems: dict[int, str] = field(default_factory=dict)  # by line, where the reader knows best
     unread_flag: str | None = None  # a column that seems to mark conversions, and is not mapped
     skipped: int = 0  # rows of another tool's format that mean nothing to attribution
 
@@ -22,17 +25,16 @@ class Records:
         self.records.append(record)
         self.lines.append(line)
 
-    def add_problem(self, problem: str, line: int) -> None:
-        # A sentence is not JSON, so whoever decodes it rejects it, and the reject shows why.
-        self.add(problem.encode(), line)
-        self.problems[line] = problem
+    def add_refused(self, original: bytes, problem: Rejected, line: int) -> None:
+        """A row that could not be made a record. It ends in the rejects, with this cause."""
+        self.add(refusal(original, problem), line)
 
     def add_flagged(self, row: dict[str, Any], flag: object, line: int) -> None:
         try:
             for record in flagged_records(row, flag):
                 self.add(record, line)
-        except BadFlag as problem:
-            self.add_problem(str(problem), line)
+        except Rejected as problem:
+            self.add_refused(msgspec.json.encode(row | {FLAG: flag}), problem, line)
 
 
 class SpilledRecords(NamedTuple):

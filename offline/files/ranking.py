@@ -20,6 +20,7 @@ from touchline.streamer.decoding import Decoder
 from touchline.streamer.engine.admission import FUTURE_TOLERANCE
 from touchline.streamer.events import CONVERSION, IMPRESSION, SPEND, Event, Rejected
 from touchline.streamer.fields import parse_fields
+from touchline.streamer.formats.refusals import read_refusal
 from touchline.streamer.settings import Settings
 from touchline.streamer.times import now
 
@@ -92,7 +93,7 @@ class Ranker:
             try:
                 Decoder(self.settings).decode(part.records[at])
             except Rejected as rejected:
-                return line, part.problems.get(line, rejected.message)
+                return line, (read_refusal(part.records[at]) or rejected).message
         return None
 
 

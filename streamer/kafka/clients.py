@@ -41,6 +41,11 @@ class Clients:
     def __init__(self, settings: Settings) -> None:
         self.address = settings.kafka
         self._options = connection_options(settings)
+        is_sasl = self._options.get("security.protocol", "").upper().startswith("SASL")
+        if is_sasl and not self._options.keys() & {"sasl.mechanism", "sasl.mechanisms"}:
+            raise UsageError(
+                "SASL needs kafka_sasl_mechanism: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512"
+            )
         self._problem = "no answer"
         self.denied = False
 

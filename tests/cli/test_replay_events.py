@@ -137,3 +137,14 @@ def test_spend_with_no_day_suits_only_the_whole_history(touchline):
     command = ("replay", write_events("a.jsonl", SALE), "--spend", "s.csv", "--json")
     assert spent(touchline(*command)) == {"tv": 25}
     assert "has no day" in touchline(*command, "--by", "day").err
+
+
+def test_a_row_that_is_no_record_is_rejected_with_its_own_cause(touchline):
+    rows = ["user_id,timestamp,channel,conversion", "u,1,tv,1", "u,2,tv,maybe", "u,3,tv,0,extra"]
+    Path("a.csv").write_text("\n".join(rows))
+    touchline("replay", "a.csv", "--map", "conversion=conversion", "--out", "out")
+    rejects = map(json.loads, Path("out/rejects.jsonl").read_text().splitlines())
+    flag, ragged = sorted(rejects, key=lambda each: each["position"]["line"])
+    assert (flag["reason"], ragged["reason"]) == ("invalid", "malformed")
+    assert "write 1 or 0" in flag["message"] and '"maybe"' in flag["original"]
+    assert "header" in ragged["message"]

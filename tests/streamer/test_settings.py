@@ -4,7 +4,8 @@ import pytest
 
 from touchline.models.errors import UsageError
 from touchline.models.journeys import HOUR
-from touchline.streamer.settings import load_settings
+from touchline.streamer.kafka.clients import Clients
+from touchline.streamer.settings import Settings, load_settings
 
 
 def test_flags_then_variables_then_the_file(monkeypatch):
@@ -48,3 +49,8 @@ def test_variables_in_any_case_hold_text_or_json(monkeypatch):
     monkeypatch.setenv("TOUCHLINE_KAFKA_OPTIONS", "sasl.password=secret")
     with pytest.raises(UsageError, match=r"^TOUCHLINE_KAFKA_OPTIONS must be written as JSON$"):
         load_settings()
+
+
+def test_sasl_without_a_mechanism_names_the_setting():
+    with pytest.raises(UsageError, match="kafka_sasl_mechanism"):
+        Clients(Settings(kafka_security_protocol="SASL_SSL"))
