@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from confluent_kafka import (
-    TIMESTAMP_LOG_APPEND_TIME,
     Consumer,
     KafkaError,
     Message,
@@ -20,8 +19,13 @@ from touchline.offline.progress import progress_bar
 from touchline.streamer.fields import MAX_RECORD_BYTES
 from touchline.streamer.kafka.admin import Admin
 from touchline.streamer.kafka.clients import KafkaUnavailable
-from touchline.streamer.kafka.records import CONSUMER_REQUIRED, CONSUMER_TUNING, FATAL_ERRORS
-from touchline.streamer.outbox import FORWARDED_HEADER
+from touchline.streamer.kafka.records import (
+    CONSUMER_REQUIRED,
+    CONSUMER_TUNING,
+    FATAL_ERRORS,
+    appended_at,
+    is_forwarded,
+)
 from touchline.streamer.settings import Settings
 from touchline.streamer.times import now
 
@@ -85,14 +89,12 @@ def _read(
 
 
 def _entry(message: Message, number: int, offset: int, read_at: int) -> Entry:
-    kind, milliseconds = message.timestamp()
-    headers = message.headers()
     return Entry.of(
         number,
         offset,
-        milliseconds * 1000 if kind == TIMESTAMP_LOG_APPEND_TIME else read_at,
+        appended_at(message) or read_at,
         (message.value() or b"")[: MAX_RECORD_BYTES + 1],  # still too large, and no larger
-        headers is not None and FORWARDED_HEADER in dict(headers),
+        is_forwarded(message),
     )
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -58,7 +59,8 @@ class Decoder:
         self._features = settings.features
         # The same few come again and again. Shared, they are checked once and hashed once.
         self._names = Memo(_checked_names, _CACHED_NAMES)
-        self._packed_features = Memo(self._kept_features, _CACHED_FEATURE_BYTES, len)
+        kept = partial(_kept_features, settings.features)
+        self._packed_features = Memo(kept, _CACHED_FEATURE_BYTES, len)
         self._currency = settings.currency
         self._rates = settings.rates
 
@@ -161,10 +163,11 @@ class Decoder:
             )
         return amount
 
-    def _kept_features(self, written: bytes) -> str:
-        given = given_features(written)
-        texts = {name: feature_text(given.get(name), name) for name in self._features}
-        return pack_features({name: text for name, text in texts.items() if text})
+
+def _kept_features(names: Sequence[str], written: bytes) -> str:
+    given = given_features(written)
+    texts = {name: feature_text(given.get(name), name) for name in names}
+    return pack_features({name: text for name, text in texts.items() if text})
 
 
 def _checked_names(written: tuple[str | int | None, str | int | None]) -> tuple[str, str]:

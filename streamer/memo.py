@@ -8,7 +8,10 @@ Found = TypeVar("Found")
 
 
 class Memo(dict[Asked, Found]):
-    """`memo[key]` is `find(key)`. It forgets all once its keys weigh more than `limit`."""
+    """`memo[key]` is `find(key)`. It forgets all once its keys weigh more than `limit`.
+
+    Give it no method of its owner: commands seldom collect cycles.
+    """
 
     __slots__ = ("_find", "_limit", "_weigh", "_weight")
 

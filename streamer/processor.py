@@ -16,7 +16,7 @@ from touchline.models.errors import TouchlineError
 from touchline.streamer.background import Background
 from touchline.streamer.engine.batch import Batch
 from touchline.streamer.engine.engine import Engine
-from touchline.streamer.engine.partition import OutboxEntry, Partition, read_users
+from touchline.streamer.engine.partition import OutboxEntry, Partition, require_current
 from touchline.streamer.heartbeats import Heartbeats
 from touchline.streamer.identity import Identity, open_partition
 from touchline.streamer.kafka.admin import Admin
@@ -153,7 +153,7 @@ class Processor:
     def _keep_time(self) -> None:
         """Notice state that was rewound or flushed while idle, and send the heartbeats due."""
         with self._dropping_on_doubt(*self.partitions):
-            read_users(dict.fromkeys(self.partitions.values(), ()))
+            require_current(self.partitions.values())
         self._heartbeats.send_where_due(self.partitions.values())
         self._settling.advance(self.partitions.values())
 

@@ -49,10 +49,6 @@ class StatusReader:
             return None
 
 
-def read_status(settings: Settings, view: View | None = None) -> Summary:
-    return StatusReader(settings).read(view or View())[0]
-
-
 def live_summary(store: Store, view: View | None = None) -> Summary:
     return summarise(read_totals(store, _partitions(store), view.days if view else None), view)
 

@@ -2,8 +2,9 @@
 
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal, InvalidOperation
+from functools import partial
 from itertools import repeat
-from operator import sub
+from operator import itemgetter, sub
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -29,16 +30,25 @@ def parse_time(value: str | float, zone: tzinfo) -> int:
 
 def parse_times(values: list[Any], zone: tzinfo) -> list[int | None]:
     """As `parse_time`, with None for what it refuses, and faster if all have an offset."""
+    given = [value for value in values if value is not None]
+    times: list[Any] = _with_offsets(given) or [_time_or_none(value, zone) for value in given]
+    if len(given) < len(values):
+        rest = iter(times)
+        return [None if value is None else next(rest) for value in values]
+    return times
+
+
+def _with_offsets(texts: list[str]) -> list[int] | None:
     try:
-        times: list[Any] = [
+        if set(map(itemgetter(4), texts)) != {"-"}:  # it may be a number
+            return None
+        times = [
             (since.days * 86_400 + since.seconds) * 1_000_000 + since.microseconds
-            for since in map(sub, map(datetime.fromisoformat, values), repeat(_EPOCH))
+            for since in map(sub, map(datetime.fromisoformat, texts), repeat(_EPOCH))
         ]
-        if min(times) >= 0 and max(times) < _YEAR_9000:
-            return times
-    except (TypeError, ValueError):
-        pass
-    return [_time_or_none(value, zone) for value in values]
+    except (TypeError, ValueError, IndexError):
+        return None
+    return times if min(times) >= 0 and max(times) < _YEAR_9000 else None
 
 
 def _time_or_none(value: str | float, zone: tzinfo) -> int | None:
@@ -109,11 +119,11 @@ class Calendar:
     """Finds a time's day in one time zone."""
 
     def __init__(self, timezone: str) -> None:
-        self._zone = ZoneInfo(timezone)
-        self._days = Memo(self._day_of_quarter, _CACHED_QUARTERS)
+        self._days = Memo(partial(_day_of_quarter, ZoneInfo(timezone)), _CACHED_QUARTERS)
 
     def day(self, time: int) -> int:
         return self._days[time // _QUARTER_HOUR]  # every zone's midnight falls on one
 
-    def _day_of_quarter(self, quarter: int) -> int:
-        return day_number(to_datetime(quarter * _QUARTER_HOUR).astimezone(self._zone).date())
+
+def _day_of_quarter(zone: tzinfo, quarter: int) -> int:
+    return day_number(to_datetime(quarter * _QUARTER_HOUR).astimezone(zone).date())

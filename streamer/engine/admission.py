@@ -16,7 +16,7 @@ from touchline.streamer.times import format_time
 from touchline.streamer.totals import EVENTS, REJECTS, TIMELESS
 
 FUTURE_TOLERANCE = HOUR
-_NOTE = Event(-1, ERASE + 1, "")  # holds a note's place among the events
+_SIGNAL = Event(-1, ERASE + 1, "")  # holds the place of a note or a heartbeat among the events
 
 
 class Admission:
@@ -29,6 +29,7 @@ class Admission:
         self._totals = step.outcome.ledger.totals
         self._links = Links(step, self._number, self._count, self._messages)
         self._notes: dict[int, Note] = {}
+        self._heartbeats: dict[int, int] = {}
         self._ids, self._events = self._decode_all(decoder)
         self._keys = keys_of(self._ids)
 
@@ -75,7 +76,7 @@ class Admission:
 
     def _decode_all(self, decoder: Decoder) -> Decoded:
         """Each record's user id and event. A record that needs nothing more has none."""
-        records, at = self._batch.records, self._step.position
+        records = self._batch.records
         known = self._batch.decoded or decoder.decode_all(records)
         ids, events = list(known[0]), list(known[1])
         for index in [index for index, event in enumerate(events) if event is None]:
@@ -83,19 +84,21 @@ class Admission:
                 ids[index], events[index] = decoder.decode(records[index])
             except Rejected as problem:
                 if note := note_in(records[index]):
-                    events[index], self._notes[index] = _NOTE, note
+                    events[index], self._notes[index] = _SIGNAL, note
                     continue
                 time = heartbeat_time(records[index])
                 if time is None or time > self._horizon(index):
                     self._reject(index, problem)
                 else:
-                    at.clock = max(at.clock, time)
+                    events[index], self._heartbeats[index] = _SIGNAL, time
         return ids, events
 
     def _took_apart(self, index: int, key: Key, user_id: str, event: Event) -> bool:
         """Deal with all that is rare. Returns False if the event is the user's own to take."""
         step, kind = self._step, event.kind
-        if event is _NOTE:
+        if index in self._heartbeats:
+            step.position.clock = max(step.position.clock, self._heartbeats[index])
+        elif index in self._notes:
             self._links.receive(self._notes[index])
         elif kind == IDENTIFY:
             self._identify(index, key, user_id, event)

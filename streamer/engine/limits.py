@@ -1,9 +1,13 @@
-"""The settings that shape journeys, as plain numbers."""
+"""How long journeys last and may change, and how much one user may hold."""
 
 from typing import NamedTuple
 
 from touchline.streamer.engine.cutting import CONVERTED, Journey
+from touchline.streamer.engine.users import User
+from touchline.streamer.events import Rejected
 from touchline.streamer.settings import Settings
+
+MAX_USER_EVENTS, MAX_USER_REFUNDS = 20_000, 1000
 
 
 class Limits(NamedTuple):
@@ -19,5 +23,21 @@ class Limits(NamedTuple):
 
     def final_at(self, journey: Journey) -> int:
         """Once stream time is past this, no event can change the journey."""
-        wait = self.lateness + (self.refund_window if journey.status == CONVERTED else 0)
-        return journey.ends_at + wait
+        return self.final_after(journey.ends_at, journey.status == CONVERTED)
+
+    def final_after(self, ends_at: int, is_converted: bool) -> int:
+        return ends_at + self.lateness + (self.refund_window if is_converted else 0)
+
+
+def require_room(user: User, for_refund: bool = False) -> None:
+    held = None
+    if user.count >= MAX_USER_EVENTS:
+        held = f"{MAX_USER_EVENTS:,} events"
+    elif for_refund and user.ties and len(user.ties.refunds) >= MAX_USER_REFUNDS:
+        held = f"{MAX_USER_REFUNDS:,} refunds"
+    if held:
+        raise Rejected(
+            "limit",
+            f"user_id already has {held} that are not yet final; "
+            "filter out bots, and give each person an id of their own",
+        )

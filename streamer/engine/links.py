@@ -8,8 +8,9 @@ import msgspec
 
 from touchline.streamer.engine import feed
 from touchline.streamer.engine.batch import partition_of
+from touchline.streamer.engine.limits import require_room
 from touchline.streamer.engine.notes import Move, Note, Recall, Return, Settled, Unlink, encode_note
-from touchline.streamer.engine.step import Step, require_room
+from touchline.streamer.engine.step import Step
 from touchline.streamer.engine.users import Device, Key, Link, key_of
 from touchline.streamer.events import REFUND, Event
 

@@ -1,6 +1,5 @@
 """One partition's state in a store: how it is laid out, loaded and committed."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,16 +7,17 @@ from typing import NamedTuple
 import msgspec
 
 from touchline.streamer.engine.feed import Message
+from touchline.streamer.engine.hold import Hold
+from touchline.streamer.engine.lumps import LUMPS
 from touchline.streamer.engine.packing import LABELS, Packer
 from touchline.streamer.engine.stored_totals import StoredTotals
 from touchline.streamer.engine.timers import Timers
 from touchline.streamer.engine.users import Key, User, decode_user, encode
-from touchline.streamer.stores.base import USERS, Commit, Fenced, Read, Store, Write
+from touchline.streamer.stores.base import USERS, Commit, Store, Write
 from touchline.streamer.times import NEVER
 from touchline.streamer.totals import Totals
 
 META, OUTBOX, TIMEOUTS, EXPIRIES = "meta", "outbox", "timeouts", "expiries"
-LUMPS = "spend"  # a table of what `spend` events have set
 
 _decode_messages = msgspec.msgpack.Decoder(list[Message]).decode
 
@@ -47,7 +47,7 @@ class Update:
     users: dict[Key, User]
     timeouts: dict[Key, int]
     expiries: dict[Key, int]
-    spend: dict[str, int]
+    lumps: dict[str, bytes]
     totals: Totals
     messages: list[Message]
 
@@ -66,37 +66,31 @@ class Partition:
     def __init__(self, store: Store, number: int, count: int, tally: Totals | None = None) -> None:
         """With a `tally`, totals are added to it and not stored."""
         self.number, self.count, self._tally = number, count, tally
-        self._store = store
         snapshot = store.snapshot(number, (META, OUTBOX, TIMEOUTS, EXPIRIES), (LABELS,))
-        self._token = snapshot.token
+        self.hold = Hold(store, number, snapshot.token)
         self.meta = snapshot.tables[META]
         self.position = Position.of(self.meta)
         self.packer = Packer(snapshot.logs[LABELS])
-        self.timeouts = Timers(TIMEOUTS, snapshot.tables[TIMEOUTS], self._read_logs)
-        self.expiries = Timers(EXPIRIES, snapshot.tables[EXPIRIES], self._read_logs)
+        self.timeouts = Timers(TIMEOUTS, snapshot.tables[TIMEOUTS], self.hold.logs)
+        self.expiries = Timers(EXPIRIES, snapshot.tables[EXPIRIES], self.hold.logs)
         self.undelivered = [
             OutboxEntry(number, name, _decode_messages(entry))
             for name, entry in sorted(snapshot.tables[OUTBOX].items())
         ]
-        self._totals = StoredTotals(store, number)
+        self._totals = StoredTotals(self.hold)
 
     @property
     def has_due_timers(self) -> bool:
         at = self.position
         return at.next_timeout < at.clock or at.next_expiry < at.time
 
-    def read_spend(self, names: Sequence[str]) -> list[int]:
-        stored = self._store.get(self.number, self._token, LUMPS, names) if names else ()
-        return [int(cost or 0) for cost in stored]
-
     def all_users(self) -> list[bytes]:
         """Every stored user, still packed. For the end of a replay, not for a live store."""
-        return self._store.values(self.number, USERS)
+        return self.hold.store.values(self.number, USERS)
 
     def set_meta(self, fields: dict[str, bytes]) -> None:
-        token = _new_token()
-        self._store.commit(Commit(self.number, self._token, token, Write(sets={META: fields})))
-        self._token, self.meta = token, self.meta | fields
+        self.hold.store.commit(done := self.hold.commit_of(Write(sets={META: fields})))
+        self.hold.token, self.meta = done.new_token, self.meta | fields
         self.position = Position.of(self.meta) if "position" in fields else self.position
 
     def skip_to(self, offset: int) -> None:
@@ -106,38 +100,33 @@ class Partition:
         moved = msgspec.structs.replace(at, offset=offset, revision_lead=lead)
         self.set_meta({"position": msgspec.json.encode(moved)})
 
-    def _prepare(self, update: Update) -> tuple[Commit, OutboxEntry]:
+    def prepare(self, update: Update) -> tuple[Commit, OutboxEntry]:
+        """What stores the update, and what may be published once it has."""
         write, position, users = Write(), update.position, update.users
         write.sets[USERS] = kept = {k: encode(u) for k, u in users.items() if u.count or u.ties}
         write.deletes[USERS] = list(users.keys() - kept.keys())
-        write.sets[LUMPS] = {name: b"%d" % cost for name, cost in update.spend.items()}
+        write.sets[LUMPS] = update.lumps
         self.packer.save(write)
         self.timeouts.save(update.timeouts, write)
         self.expiries.save(update.expiries, write)
         position.next_timeout, position.next_expiry = self.timeouts.earliest, self.expiries.earliest
         write.sets[META] = {"position": msgspec.json.encode(position)}
         if self._tally is None:
-            self._totals.save(update.totals, write, self._token)
+            self._totals.save(update.totals, write)
         else:
             self._tally.add(update.totals.items())
 
-        token = _new_token()
+        commit = self.hold.commit_of(write)
         # The offset comes first so that entries are published again in their order.
-        entry = OutboxEntry(self.number, f"{position.offset:019}-{token.decode()}", update.messages)
-        if entry.messages:
-            write.sets[OUTBOX] = {entry.name: encode(entry.messages)}
-        return Commit(self.number, self._token, token, write), entry
-
-    def _read_logs(self, names: list[str]) -> dict[str, list[bytes]]:
-        snapshot = self._store.snapshot(self.number, logs=names)
-        if snapshot.token != self._token:
-            raise Fenced
-        return snapshot.logs
+        name = f"{position.offset:019}-{commit.new_token.decode()}"
+        if update.messages:
+            write.sets[OUTBOX] = {name: encode(update.messages)}
+        return commit, OutboxEntry(self.number, name, update.messages)
 
 
 def read_users(wanted: Mapping[Partition, Sequence[Key]]) -> list[dict[Key, User]]:
     """The stored ones among each partition's users. Raises Fenced if any state has moved on."""
-    reads = [Read(each.number, each._token, keys) for each, keys in wanted.items()]
+    reads = [partition.hold.read_of(keys) for partition, keys in wanted.items()]
     stored = _store_of(wanted).read_users(*reads) if wanted else []
     return [
         {key: decode_user(raw) for key, raw in zip(keys, values, strict=True) if raw}
@@ -145,20 +134,20 @@ def read_users(wanted: Mapping[Partition, Sequence[Key]]) -> list[dict[Key, User
     ]
 
 
+def require_current(partitions: Iterable[Partition]) -> None:
+    """Raise Fenced if any state in the store is no longer the one in view."""
+    read_users(dict.fromkeys(partitions, ()))
+
+
 def commit(updates: Mapping[Partition, Update]) -> list[OutboxEntry]:
     """Store all of each update or none of it. Raises Fenced if any state has moved on."""
-    prepared = [partition._prepare(update) for partition, update in updates.items()]
+    prepared = [partition.prepare(update) for partition, update in updates.items()]
     _store_of(updates).commit(*(each for each, _ in prepared))
     for (partition, update), (done, _) in zip(updates.items(), prepared, strict=True):
-        partition._token, partition.position = done.new_token, update.position
+        partition.hold.token, partition.position = done.new_token, update.position
     return [entry for _, entry in prepared]
 
 
 def _store_of(partitions: Iterable[Partition]) -> Store:
-    (store,) = {partition._store for partition in partitions}
+    (store,) = {partition.hold.store for partition in partitions}
     return store
-
-
-def _new_token() -> bytes:
-    # Random, because a counter would be issued twice after Redis loses its last second.
-    return os.urandom(12).hex().encode()

@@ -3,22 +3,19 @@
 from collections import defaultdict
 from copy import copy
 
-import msgspec
-
 from touchline.models.journeys import HOUR
 from touchline.streamer.engine.cutting import OPEN, TIMED_OUT, adds_touch, journey_of
 from touchline.streamer.engine.drafts import Draft
 from touchline.streamer.engine.ledger import Ledger
-from touchline.streamer.engine.limits import Limits
+from touchline.streamer.engine.limits import MAX_USER_REFUNDS, Limits, require_room
+from touchline.streamer.engine.lumps import Lumps, replace_lumps
 from touchline.streamer.engine.outcome import Change, Outcome
 from touchline.streamer.engine.partition import Partition, Update
 from touchline.streamer.engine.scoring import Owned
 from touchline.streamer.engine.users import Key, User, encode
-from touchline.streamer.events import CONVERSION, REFUND, Event, Rejected
+from touchline.streamer.events import CONVERSION, REFUND, Event
 from touchline.streamer.times import Calendar
-from touchline.streamer.totals import SPEND
 
-MAX_USER_EVENTS, MAX_USER_REFUNDS = 20_000, 1000
 TIMERS_PER_STEP = 20_000  # a leap in time is worked off in several commits
 _WAIT_FOR_MOVES = 6 * HOUR  # before looking again at a user who has linked ids
 _GONE = User()
@@ -52,7 +49,7 @@ class Step:
         self._expiries: dict[Key, int] = {}
         self._timing_out: list[Key] = []
         self._expiring: list[Key] = []
-        self._spend: dict[tuple[int, str, str], int] = {}
+        self._lumps: Lumps = {}
 
     def user(self, key: Key) -> User:
         """One who was loaded, or else a new one."""
@@ -107,7 +104,7 @@ class Step:
             draft.erase()
 
     def set_spend(self, event: Event) -> None:
-        self._spend[self._calendar.day(event.time), event.channel, event.campaign] = event.amount
+        self._lumps[self._calendar.day(event.time), event.channel, event.campaign] = event.amount
 
     def pop_timers(self) -> set[Key]:
         """Once the events are in. Returns the users that `settle` needs to have loaded."""
@@ -141,9 +138,9 @@ class Step:
                 self._packer.append(user, appended.values())
         for key, draft in self._drafts.items():
             self._store(key, draft.stored, draft.to_user(self._packer))
-        spend = self._count_spend()
-        totals, messages = ledger.close(), self.outcome.turned_away
-        return Update(at, self._changed, self._timeouts, self._expiries, spend, totals, messages)
+        lumps = replace_lumps(self._lumps, self._partition.hold, ledger.totals)
+        totals, messages = ledger.close(), list(self.outcome.turned_away)
+        return Update(at, self._changed, self._timeouts, self._expiries, lumps, totals, messages)
 
     def _events(self, key: Key, user: User) -> list[Event]:
         events = self._packer.events(user)
@@ -151,16 +148,8 @@ class Step:
             events += self._appended[key].values()
         return events
 
-    def _count_spend(self) -> dict[str, int]:
-        """Put each lump in the place of the one before it. Returns them as they are stored."""
-        lumps = {msgspec.json.encode(of).decode(): cost for of, cost in self._spend.items()}
-        before = self._partition.read_spend(list(lumps))
-        for (of, cost), old in zip(self._spend.items(), before, strict=True):
-            self._ledger.totals[SPEND, *of] += cost - old
-        return lumps
-
     def _fire_timers(self) -> None:
-        at, timeout, lateness = self.position, self._timeout, self.limits.lateness
+        at, timeout = self.position, self._timeout
         for key in dict.fromkeys(self._timing_out):
             user = self.known.get(key)
             if user is not None and user.tail:
@@ -172,8 +161,10 @@ class Step:
             user = self.known.get(key)
             if user is None or user.expires_at is None:
                 continue
-            wait = max(timeout, self.limits.refund_window) if user.packed_credits else timeout
-            all_final = not user.tail and user.last_time + wait + lateness < at.time
+            final_at = self.limits.final_after(user.last_time + timeout, is_converted=False)
+            if user.packed_credits:
+                final_at = max(final_at, self.limits.final_after(user.last_time, is_converted=True))
+            all_final = not user.tail and final_at < at.time
             needs_draft = user.ties or self._keep_finals
             if all_final and not needs_draft and key not in self._drafts:
                 self._changed[key] = _GONE
@@ -190,7 +181,7 @@ class Step:
             return
         self._timeouts.pop(key, None)
         self._ledger.time_out(user.tail)
-        user.tail, user.expires_at = (), due + self.limits.lateness
+        user.tail, user.expires_at = (), self.limits.final_after(due, is_converted=False)
         is_final = user.expires_at < self.position.time
         if self._announces or (is_final and self._keep_finals):
             journey = journey_of(self._events(key, user), TIMED_OUT, due, self._max_touches)
@@ -214,17 +205,3 @@ class Step:
             self._expiries[key] = (
                 max(due, self.position.time) + _WAIT_FOR_MOVES if is_linked else due
             )
-
-
-def require_room(user: User, for_refund: bool = False) -> None:
-    held = None
-    if user.count >= MAX_USER_EVENTS:
-        held = f"{MAX_USER_EVENTS:,} events"
-    elif for_refund and user.ties and len(user.ties.refunds) >= MAX_USER_REFUNDS:
-        held = f"{MAX_USER_REFUNDS:,} refunds"
-    if held:
-        raise Rejected(
-            "limit",
-            f"user_id already has {held} that are not yet final; "
-            "filter out bots, and give each person an id of their own",
-        )

@@ -16,7 +16,8 @@ from touchline.streamer.columns import blocks
 from touchline.streamer.columns.folding import fold, may_hold
 from touchline.streamer.columns.kinds import Columns
 from touchline.streamer.columns.rows import Codes, Rows
-from touchline.streamer.stores.base import Fenced, Store, Write
+from touchline.streamer.engine.hold import Hold
+from touchline.streamer.stores.base import Store, Write
 from touchline.streamer.totals import TIMELESS, Key, Totals
 
 TOTALS = "totals"  # a table of blocks
@@ -32,25 +33,25 @@ _decode_change = msgspec.json.Decoder(tuple[list[Key], list[int]]).decode
 class StoredTotals:
     """Throw it away with its partition, after any commit that failed."""
 
-    def __init__(self, store: Store, number: int) -> None:
-        self._store, self._number = store, number
+    def __init__(self, hold: Hold) -> None:
+        self._hold = hold
         self._zip = zstandard.ZstdCompressor(level=1).compress
         self._codes: Codes | None = None  # until the first change
         self._begin_log()
 
-    def save(self, change: Totals, write: Write, token: bytes) -> None:
-        """Add to `write` what stores the change. Raises Fenced unless `token` is current."""
+    def save(self, change: Totals, write: Write) -> None:
+        """Add to `write` what stores the change. Raises Fenced."""
         if not change:
             return
         if self._codes is None:
-            self._codes = self._load(token)
+            self._codes = self._load()
         keys, amounts = list(change), list(change.values())
         self._keys += keys
         self._amounts += amounts
         if len(self._keys) <= self._fold_after:
             write.appends[CHANGES] = self._zip(_encode((keys, amounts)))
         else:
-            self._fold(self._codes, write, token)
+            self._fold(self._codes, write)
 
     def _begin_log(self) -> None:
         self._keys: list[Key] = []
@@ -58,19 +59,17 @@ class StoredTotals:
         # At random, so that partitions do not all fold at once and hold up the feed.
         self._fold_after = random.randint(_LONGEST_LOG // 2, _LONGEST_LOG)
 
-    def _load(self, token: bytes) -> Codes:
-        snapshot = self._store.snapshot(self._number, logs=(NAMES, CHANGES))
-        if snapshot.token != token:
-            raise Fenced
-        self._keys, self._amounts = _changes(snapshot.logs[CHANGES])
-        return _codes(snapshot.logs[NAMES])
+    def _load(self) -> Codes:
+        logs = self._hold.logs((NAMES, CHANGES))
+        self._keys, self._amounts = _changes(logs[CHANGES])
+        return _codes(logs[NAMES])
 
-    def _fold(self, codes: Codes, write: Write, token: bytes) -> None:
+    def _fold(self, codes: Codes, write: Write) -> None:
         known = len(codes)
         rows = Rows.of(self._keys, self._amounts, codes)
         if new_names := codes.names[known:]:
             write.appends[NAMES] = _encode(new_names)
-        changed = fold(rows, partial(self._store.get, self._number, token, TOTALS))
+        changed = fold(rows, partial(self._hold.get, TOTALS))
         write.sets[TOTALS] = {name: block for name, block in changed.items() if block}
         write.deletes[TOTALS] = [name for name, block in changed.items() if not block]
         write.drops.append(CHANGES)

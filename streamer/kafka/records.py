@@ -43,16 +43,22 @@ FATAL_ERRORS = (
 def to_batch(messages: Sequence[Message], next_offset: int) -> Batch:
     def origin(index: int) -> Origin:
         message = messages[index]
-        kind, milliseconds = message.timestamp()
-        return Origin(
-            {
-                "topic": message.topic() or "",
-                "partition": message.partition() or 0,
-                "offset": message.offset() or 0,
-            },
-            # A producer's own stamp is as doubtful as its event's.
-            milliseconds * 1000 if kind == TIMESTAMP_LOG_APPEND_TIME else now(),
-            FORWARDED_HEADER in dict(message.headers() or ()),
-        )
+        position: dict[str, str | int] = {
+            "topic": message.topic() or "",
+            "partition": message.partition() or 0,
+            "offset": message.offset() or 0,
+        }
+        return Origin(position, appended_at(message) or now(), is_forwarded(message))
 
     return Batch([message.value() for message in messages], next_offset, origin)
+
+
+def appended_at(message: Message) -> int | None:
+    """By the broker's clock. A producer's own stamp is as doubtful as its event's."""
+    kind, milliseconds = message.timestamp()
+    return milliseconds * 1000 if kind == TIMESTAMP_LOG_APPEND_TIME else None
+
+
+def is_forwarded(message: Message) -> bool:
+    headers = message.headers()
+    return headers is not None and FORWARDED_HEADER in dict(headers)

@@ -14,7 +14,8 @@ from tests.histories import encode
 from tests.reference import Reference, standing
 from touchline.models.errors import TouchlineError
 from touchline.streamer.settings import Settings
-from touchline.streamer.status import read_status
+from touchline.streamer.status import StatusReader
+from touchline.streamer.summary import View
 
 COMMAND = [str(Path(sys.executable).with_name("touchline"))]
 
@@ -124,7 +125,7 @@ class Live:
 
         def is_settled():
             try:
-                summaries.append(read_status(self.settings))
+                summaries.append(StatusReader(self.settings).read(View())[0])
             except TouchlineError:
                 return False
             return summaries[-1]["lag"] == 0

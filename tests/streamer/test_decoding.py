@@ -126,9 +126,16 @@ def test_no_record_raises_anything_but_a_reject():
 @pytest.mark.parametrize("seed", range(40))
 def test_decoding_many_agrees_with_decoding_each(seed):
     rng, decoder = random.Random(seed), Decoder(Settings(timezone="Asia/Tokyo"))
-    with_offsets = ["2026-03-01T09:30:00.1234567Z", "2026-03-01 09:30+05:30", "20260301T0930-01"]
-    others = ["2026-03-01T09:30:00", "20260301", 1772357400, "1969-12-31T23:59:59Z", None]
-    others += ["9000-01-01T00:00:00Z", " 2026-03-01t09:30:00z"]
+    with_offsets = ["2026-03-01T09:30:00.1234567Z", "2026-03-01 09:30+05:30"]
+    others = [
+        "20260301T0930-01",
+        "2026-03-01T09:30:00",
+        "20260301",
+        1772357400,
+        "1969-12-31T23:59:59Z",
+        None,
+    ]
+    others += ["9000-01-01T00:00:00Z", " 2026-03-01t09:30:00z", "20260301112E+01", "7"]
     stamps = [*with_offsets, rng.choice([*others, *with_offsets])]
     records = [json.dumps(TOUCH | {"timestamp": stamp}).encode() for stamp in stamps]
     records += rng.choice([[], [], [None], [b"{"]])

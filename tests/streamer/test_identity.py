@@ -7,7 +7,7 @@ import pytest
 from tests.histories import START, arriving, encode, event, history, with_logins_and_refunds
 from tests.reference import DAY, Reference, Tombstone
 from tests.streamer.driver import Driver
-from touchline.streamer.engine.batch import partition_of
+from touchline.streamer.engine.batch import heartbeat, partition_of
 
 
 def other(kind, day, user="u", **fields):
@@ -187,3 +187,14 @@ def test_erasing_an_anonymous_id_ends_its_link_and_leaves_the_totals():
 def test_whether_an_id_is_forgotten_does_not_depend_on_other_users(others):
     driver = Driver().send(event("a", 0, "tv"), *others, event("a", 20, "tv"))
     assert driver.summary()["events"]["duplicate"] == 0
+
+
+def test_a_heartbeat_after_an_erasure_does_the_same_in_its_batch_as_in_the_next():
+    records = [*map(encode, [event("t", 0, "tv"), other("erase", 1)])]
+    records.append(heartbeat((START + 20 * DAY) * 10**6))
+    together, apart = Driver(), Driver()
+    together.send_to(0, records)
+    for record in records:
+        apart.send_to(0, [record])
+    assert together.summary()["journeys"] == {"converted": 0, "timed_out": 0, "open": 1}
+    assert (together.summary(), together.feed) == (apart.summary(), apart.feed)

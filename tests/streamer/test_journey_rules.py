@@ -5,7 +5,7 @@ from tests.models.builders import tiny_bundle
 from tests.reference import DAY
 from tests.streamer.driver import Driver
 from touchline.streamer.engine.batch import heartbeat, partition_of
-from touchline.streamer.engine.step import MAX_USER_EVENTS
+from touchline.streamer.engine.limits import MAX_USER_EVENTS
 
 SECOND = 1 / DAY
 

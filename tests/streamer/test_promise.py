@@ -1,5 +1,6 @@
 """Final journeys and totals depend only on the set of events."""
 
+import gc
 import random
 
 import polars as pl
@@ -139,3 +140,14 @@ def test_stored_events_come_back_whole(most_labels, monkeypatch):
     stored = driver.partitions[0].packer.events(decode_user(driver.users()["u"]))
     decoder = Decoder(Settings(features="device"))
     assert stored == [decoder.decode(encode(each))[1] for each in sent]
+
+
+def test_an_engine_and_its_state_are_freed_without_the_collector():
+    events = with_resends(history(0), 0)
+    gc.collect()
+    gc.disable()  # as it nearly is in the commands
+    try:
+        Driver(partitions=2, features="device").send(*events, b"not JSON").beat()
+        assert gc.collect() == 0
+    finally:
+        gc.enable()

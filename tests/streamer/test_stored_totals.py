@@ -9,8 +9,9 @@ from touchline.streamer.columns import folding
 from touchline.streamer.columns.kinds import Columns
 from touchline.streamer.columns.rows import BASE, Rows
 from touchline.streamer.engine import stored_totals
+from touchline.streamer.engine.hold import Hold
 from touchline.streamer.engine.stored_totals import CHANGES, TOTALS, StoredTotals, read_totals
-from touchline.streamer.stores.base import Commit, Fenced, Write
+from touchline.streamer.stores.base import Fenced, Write
 from touchline.streamer.stores.memory import MemoryStore
 from touchline.streamer.totals import EVENTS, TIMELESS, Totals
 
@@ -21,18 +22,17 @@ DAYS = (-1, 0, 1, 255, 256, 259, 20_000, 20_001, 20_004, 2_500_000)
 
 class Writer:
     def __init__(self, store, number=0):
-        self.store, self.number, self.commits = store, number, 0
+        self.store, self.number = store, number
         self.restart()
 
     def restart(self):
-        self.stored = StoredTotals(self.store, self.number)
-        self.token = self.store.snapshot(self.number).token
+        self.hold = Hold(self.store, self.number, self.store.snapshot(self.number).token)
+        self.stored = StoredTotals(self.hold)
 
     def save(self, change):
-        self.stored.save(change, write := Write(), self.token)
-        self.commits += 1
-        self.store.commit(Commit(self.number, self.token, new := b"%d" % self.commits, write))
-        self.token = new
+        self.stored.save(change, write := Write())
+        self.store.commit(commit := self.hold.commit_of(write))
+        self.hold.token = commit.new_token
 
 
 @pytest.fixture
@@ -104,7 +104,7 @@ def test_a_writer_that_has_been_replaced_is_fenced(store):
     stale = Writer(store)
     Writer(store).save({("one", 7, "a"): 1})
     with pytest.raises(Fenced):
-        stale.stored.save({("one", 7, "a"): 1}, Write(), stale.token)
+        stale.stored.save({("one", 7, "a"): 1}, Write())
 
 
 def test_millions_of_full_limbs_do_not_overflow():
