@@ -16,6 +16,8 @@ from typing import Any, Self, TypeVar
 
 from touchline.models.errors import TouchlineError
 
+_JOBS_AHEAD = 8  # for each process, so that none idles while the parent sorts
+
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
@@ -48,7 +50,7 @@ class Pool:
         try:
             for job in jobs:
                 is_sent = self._size > 1 and is_worth_sending(job)
-                while len(running) > (2 * self._size if is_sent else 0):
+                while len(running) > (_JOBS_AHEAD * self._size if is_sent else 0):
                     yield running.popleft().result()
                 if is_sent:
                     running.append(self._started().submit(_do, pickled(), job))
@@ -89,6 +91,7 @@ def _do(work: bytes, job: object) -> Any:
 
 def _prepare(gc_thresholds: Sequence[int], _: object) -> None:
     gc.set_threshold(*gc_thresholds)
+    os.environ["POLARS_MAX_THREADS"] = "1"  # the other processes have the other cores
     _reuse_large_buffers()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
     threading.Thread(target=_end_with_parent, daemon=True).start()
