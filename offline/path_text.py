@@ -16,7 +16,7 @@ from touchline.streamer.events import UNATTRIBUTED
 log = logging.getLogger(__name__)
 
 SEPARATOR = ">"
-_ARROW = "-+>|=+>"
+_ARROW = "[-=]+>"
 _ROWS_AT_ONCE = 25_000
 _OTHER_SEPARATORS = (">", "&gt;", ",", ";", "|", "→", "»", "\t", " / ")
 _REPEATED = re.compile(r"(.*\S)\s+×\s*(\d{1,3})", re.DOTALL)  # as GA4 writes a run of one channel
@@ -30,14 +30,16 @@ def split_paths(table: pl.DataFrame, separator: str = SEPARATOR) -> Paths:
     spellings = pl.Categories.random()
 
     def split(part: pl.DataFrame) -> tuple[Any, pl.Series]:
-        text = part["path"]
-        if separator == SEPARATOR and text.str.contains(_ARROW).any():
-            text = text.str.replace_all(_ARROW, SEPARATOR)
-        pieces = text.str.split(separator)
+        pieces = part["path"].str.split(separator)
         return pieces.list.len().to_numpy(), pieces.explode().cast(pl.Categorical(spellings))
 
     with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
         lengths, spelled = zip(*threads.map(split, table.iter_slices(_ROWS_AT_ONCE)), strict=True)
+
+    # Looking among the distinct pieces first spares most tables a search of every row.
+    may_have_arrows = any(text and text.endswith(("-", "=")) for text in spellings)
+    if separator == SEPARATOR and may_have_arrows and table["path"].str.contains(_ARROW).any():
+        return split_paths(table.with_columns(pl.col("path").str.replace_all(_ARROW, SEPARATOR)))
 
     trimmed = [(text or "").strip() for text in spellings]
     runs = [_REPEATED.fullmatch(text) for text in trimmed]
