@@ -41,7 +41,7 @@ from touchline.streamer.fields import (
 )
 from touchline.streamer.memo import Memo
 from touchline.streamer.settings import Settings
-from touchline.streamer.times import parse_times
+from touchline.streamer.times import parse_times, time_or_none
 
 KINDS = {"impression": IMPRESSION, "click": CLICK, "conversion": CONVERSION}
 KINDS |= {"spend": SPEND, "identify": IDENTIFY, "refund": REFUND, "erase": ERASE}
@@ -77,7 +77,7 @@ class Decoder:
 
         Spend has no user. Its channel, which it is keyed by, stands in.
         """
-        return self._check(fields, *parse_times([fields.timestamp], self._zone))
+        return self._check(fields, time_or_none(fields.timestamp, self._zone))
 
     def check_all(self, written: list[Fields]) -> Decoded:
         """Each user id and event, or no event where `check` would raise."""

@@ -31,7 +31,7 @@ def parse_time(value: str | float, zone: tzinfo) -> int:
 def parse_times(values: list[Any], zone: tzinfo) -> list[int | None]:
     """As `parse_time`, with None for what it refuses, and faster if all have an offset."""
     given = [value for value in values if value is not None]
-    times: list[Any] = _with_offsets(given) or [_time_or_none(value, zone) for value in given]
+    times: list[Any] = _with_offsets(given) or [time_or_none(value, zone) for value in given]
     if len(given) < len(values):
         rest = iter(times)
         return [None if value is None else next(rest) for value in values]
@@ -51,7 +51,7 @@ def _with_offsets(texts: list[str]) -> list[int] | None:
     return times if min(times) >= 0 and max(times) < _YEAR_9000 else None
 
 
-def _time_or_none(value: str | float, zone: tzinfo) -> int | None:
+def time_or_none(value: Any, zone: tzinfo) -> int | None:
     try:
         return parse_time(value, zone)
     except (ValueError, OverflowError):

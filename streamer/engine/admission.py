@@ -42,6 +42,7 @@ class Admission:
         records = zip(range(len(self._ids)), self._keys, self._ids, self._events, strict=True)
         at, known, take, lateness = step.position, step.known, step.take, step.limits.lateness
         accepted = duplicate = horizon = 0
+        conversions = []
         for index, key, user_id, event in records:
             if event is None:
                 continue
@@ -65,7 +66,7 @@ class Admission:
                     continue
                 accepted += 1
                 if event.kind == CONVERSION:
-                    step.outcome.received_at.append(self._batch.origin(index).received_at)
+                    conversions.append(index)
                 if time > at.time and event.kind != REFUND:
                     at.time = time
             except Rejected as problem:
@@ -73,6 +74,7 @@ class Admission:
         self._totals[EVENTS, TIMELESS, "accepted"] += accepted
         self._totals[EVENTS, TIMELESS, "duplicate"] += duplicate
         at.offset = self._batch.next_offset
+        step.outcome.conversions = map(self._batch.origin, conversions)
 
     def _decode_all(self, decoder: Decoder) -> Decoded:
         """Each record's user id and event. A record that needs nothing more has none."""

@@ -1,9 +1,11 @@
 """What a step does, as its events and timers report it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import msgspec
 
+from touchline.streamer.engine.batch import Origin
 from touchline.streamer.engine.cutting import Journey
 from touchline.streamer.engine.feed import Message
 from touchline.streamer.engine.ledger import Ledger
@@ -23,4 +25,4 @@ class Outcome:
     changes: list[Change] = field(default_factory=list)
     finals: list[Owned] = field(default_factory=list)  # those that can no longer change
     turned_away: list[Message] = field(default_factory=list)  # rejects, forwards and notes
-    received_at: list[int] = field(default_factory=list)  # of each conversion that it accepted
+    conversions: Iterable[Origin] = ()  # those that it accepted; lazy, as only metrics ask

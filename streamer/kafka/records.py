@@ -14,7 +14,7 @@ BATCH_BYTES = 16 * 1024 * 1024
 
 CONSUMER_TUNING: dict[str, Any] = {
     "fetch.queue.backoff.ms": 10,  # the default of a second leaves a busy consumer idle
-    # Otherwise each producer's each request sets off a fetch, which doubles the broker's work.
+    # Otherwise every request of every producer sets off a fetch.
     "fetch.min.bytes": 256 * 1024,
     "fetch.wait.max.ms": 10,
     "max.partition.fetch.bytes": 4 * 1024 * 1024,  # so that most batches are of one partition

@@ -41,7 +41,7 @@ class Instruments:
             if change.old is not None and change.old.status != OPEN and not change.is_erased:
                 new = change.new
                 (self._retracted if new is None or new.status == OPEN else self._revised).inc()
-        self._received += committed.received_at
+        self._received += [origin.received_at for origin in committed.conversions]
 
     def on_publish(self, entry: OutboxEntry) -> None:
         if forwards := [suffix for suffix, _, _ in entry.messages].count(feed.EVENTS):

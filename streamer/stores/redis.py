@@ -125,11 +125,9 @@ class RedisStore:
 def _writes(write: Write) -> list[_Command]:
     commands: list[_Command] = [("UNLINK", log, ()) for log in write.drops]
     for table, fields in write.deletes.items():
-        if fields:
-            commands += _chunked("HDEL", table, fields)
+        commands += _chunked("HDEL", table, fields)
     for table, values in write.sets.items():
-        if values:
-            commands += _chunked("HSET", table, list(chain.from_iterable(values.items())))
+        commands += _chunked("HSET", table, list(chain.from_iterable(values.items())))
     return commands + [("RPUSH", log, (entry,)) for log, entry in write.appends.items()]
 
 
