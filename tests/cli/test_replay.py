@@ -19,7 +19,7 @@ def test_journeys_case(touchline):
 
 
 def test_out_holds_each_journey_once_as_it_finally_stands(touchline, monkeypatch):
-    monkeypatch.setattr(sources, "BATCH_ROWS", 1)  # so that ties cause revisions
+    monkeypatch.setattr(sources, "COHORT_ROWS", 1)  # so that ties cause revisions
     events = [*history(3), event("a", 0, "tv"), event("z", 1), event("y", 1)]
     summary = touchline("replay", write_events("e.jsonl", events), "--out", "out", "--json").json()
     reference = Reference(events)
