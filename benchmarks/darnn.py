@@ -13,8 +13,8 @@ from touchline.models.darnn.inputs import MAX_TOUCHES
 from touchline.models.darnn.model import Darnn
 from touchline.models.darnn.network import Network, Perceptron
 from touchline.models.darnn.options import DarnnOptions
+from touchline.models.interface import Prediction
 from touchline.models.journeys import DAY, Categories, Floats, Journeys
-from touchline.models.learned import Prediction
 from touchline.models.training import train_bundle
 
 JOURNEYS = 100_000

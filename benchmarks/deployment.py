@@ -10,13 +10,13 @@ from benchmarks.harness import COMMAND, touchline
 from benchmarks.processes import PAUSE_MS, Running, running, wait_for
 from benchmarks.traffic import FEATURES, Part, Tally
 from scripts.redis_server import RedisServer
-from touchline.streamer.engine.feed import CHANNELS
+from touchline.streamer.events.feed import CHANNELS
 from touchline.streamer.kafka.admin import Admin
+from touchline.streamer.namespace.status import live_summary, read_lag
 from touchline.streamer.settings import Settings
-from touchline.streamer.status import live_summary, read_lag
 from touchline.streamer.stores.connection import RedisConnection
 from touchline.streamer.stores.redis import RedisStore
-from touchline.streamer.summary import Summary
+from touchline.streamer.totals.summary import Summary
 
 WITH_STOPWATCH = (sys.executable, "-P", str(Path(__file__).with_name("stopwatch.py")))
 

@@ -12,7 +12,7 @@ from benchmarks.bench import Bench
 from benchmarks.deployment import Deployment, deployed
 from benchmarks.harness import Figures, report, require
 from benchmarks.traffic import IS_CONVERSION, Part
-from touchline.streamer.engine.feed import ATTRIBUTIONS
+from touchline.streamer.events.feed import ATTRIBUTIONS
 
 RATE, SECONDS = 10_000, 30
 LEAD_IN_SECONDS = 30  # not counted: the broker is still compiling its code for small requests

@@ -6,11 +6,11 @@ from benchmarks.bench import Bench
 from benchmarks.deployment import Deployment, deployed
 from benchmarks.harness import Figures, report
 from benchmarks.traffic import FEATURES, Part, shop, split
-from touchline.streamer.engine.partition import Partition
-from touchline.streamer.engine.stored_totals import CHANGES, NAMES, TOTALS
-from touchline.streamer.engine.users import decode_user
-from touchline.streamer.events import CLICK, IMPRESSION
+from touchline.streamer.events.event import CLICK, IMPRESSION
 from touchline.streamer.settings import Settings
+from touchline.streamer.state.partition import Partition
+from touchline.streamer.state.stored_totals import CHANGES, NAMES, TOTALS
+from touchline.streamer.state.users import decode_user
 
 USERS = 180_000
 DAYS = (45, 60, 75, 90)

@@ -18,7 +18,7 @@ from benchmarks.harness import Figures, report, require, touchline
 from benchmarks.processes import PAUSE_MS, Meter, paused, running, throughput, wait_for
 from benchmarks.traffic import FEATURES, IS_CONVERSION, Part
 from benchmarks.worker import on_the_shop
-from touchline.streamer.engine.feed import ATTRIBUTIONS
+from touchline.streamer.events.feed import ATTRIBUTIONS
 from touchline.streamer.kafka.admin import Admin
 from touchline.streamer.settings import Settings
 

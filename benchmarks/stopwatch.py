@@ -30,5 +30,5 @@ class _StartTiming(logging.Filter):
 
 
 if __name__ == "__main__":
-    logging.getLogger("touchline.streamer.worker").addFilter(_StartTiming())
+    logging.getLogger("touchline.streamer.worker.loop").addFilter(_StartTiming())
     main()

@@ -11,7 +11,7 @@ import polars as pl
 from benchmarks.harness import require
 from touchline.offline.simulation import WORLDS, Simulation, simulate
 from touchline.offline.simulation.parameters import Visitors
-from touchline.streamer.summary import Summary
+from touchline.streamer.totals.summary import Summary
 
 FEATURES = {"features": "device,segment"}
 CHANNELS = len(WORLDS["shop"].channels)

@@ -10,7 +10,7 @@ from benchmarks.harness import COMMAND, Figures, report, require, timed, touchli
 from benchmarks.traffic import FEATURES, shop, written
 from touchline.models.bundle import LEARNED_MODELS
 from touchline.models.model_files import MANIFEST
-from touchline.streamer.events import UNSCORED
+from touchline.streamer.events.event import UNSCORED
 from touchline.streamer.settings import CRITEO_FEATURES
 
 CRITEO = Path(__file__).parents[2] / "shared/data/criteo_slice.csv.gz"

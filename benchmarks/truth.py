@@ -13,14 +13,14 @@ from touchline.cli.tables import figure, print_table
 from touchline.cli.tuning import tune_process
 from touchline.models.bundle import ModelBundle
 from touchline.models.incremental.fitting import fit_incremental
-from touchline.offline.analysis import analyse
-from touchline.offline.dataset import assemble
+from touchline.offline.analysis.events import analyse
 from touchline.offline.evaluation.truth import compare
+from touchline.offline.replay.sources import open_source
 from touchline.offline.simulation import WORLDS, Simulation, simulate
-from touchline.offline.sources import open_source
-from touchline.offline.training import train_on
+from touchline.offline.training.dataset import assemble
+from touchline.offline.training.train import train_on
 from touchline.streamer.settings import Settings
-from touchline.streamer.summary import Summary, View
+from touchline.streamer.totals.summary import Summary, View
 
 SEEDS = range(5)
 SHOP_USERS = 100_000  # its own size is the demo's

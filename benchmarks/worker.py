@@ -16,7 +16,7 @@ from benchmarks.processes import Meter, Running, paused, throughput
 from benchmarks.stopwatch import PREFIX
 from benchmarks.traffic import FEATURES, Part
 from touchline.models.bundle import LEARNED_MODELS
-from touchline.streamer.summary import Summary
+from touchline.streamer.totals.summary import Summary
 
 
 def run(bench: Bench) -> None:

@@ -26,13 +26,14 @@ def demo(
     from dataclasses import replace
 
     from touchline.cli.tables import print_json, print_summary
-    from touchline.offline.analysis import analyse
+    from touchline.offline.analysis.events import analyse
+    from touchline.offline.replay.sources import records_source
     from touchline.offline.report.page import FILE_NAME
+    from touchline.offline.results import save_findings
     from touchline.offline.simulation import simulate
-    from touchline.offline.sources import records_source
-    from touchline.offline.training import train
+    from touchline.offline.training.train import train
     from touchline.streamer.settings import Settings
-    from touchline.streamer.summary import View
+    from touchline.streamer.totals.summary import View
 
     shop = simulate(users=users, seed=seed)
     out.mkdir(parents=True, exist_ok=True)  # before the training, in case it cannot be made
@@ -40,7 +41,7 @@ def demo(
     source, settings = records_source(shop.records()), Settings(features=shop.features)
     model = train(source, settings, seed)
     findings = analyse(source, settings, model, View(), intervals=True, keep_paths=True)
-    replace(findings, title="A simulated shop").save(out)
+    save_findings(replace(findings, title="A simulated shop"), out)
     if as_json:
         print_json(findings.summary)
     else:

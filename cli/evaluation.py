@@ -40,13 +40,13 @@ def evaluate(
     from touchline.cli.evaluation_tables import print_evaluation
     from touchline.cli.tables import print_json
     from touchline.models.rules import RuleOptions
-    from touchline.offline.dataset import assemble
     from touchline.offline.evaluation.experiment import models_named, run_experiment
     from touchline.offline.evaluation.results import results_of
     from touchline.offline.evaluation.truth import against_truth, require_channels
-    from touchline.offline.output import summary_json
+    from touchline.offline.replay.sources import open_source
+    from touchline.offline.results import write_json
     from touchline.offline.simulation.truth import Truth
-    from touchline.offline.sources import open_source
+    from touchline.offline.training.dataset import assemble
 
     chosen, effects = models_named(models), Truth.load(truth) if truth else None
     if out:  # before the minutes of training, in case it cannot be made
@@ -76,7 +76,7 @@ def evaluate(
     if out:
         from touchline.offline.report.reports import write_evaluation_report
 
-        (out / "evaluation.json").write_bytes(summary_json(results) + b"\n")
+        write_json(results, out / "evaluation.json")
         write_evaluation_report(results, experiment.incremental, out)
 
 
@@ -103,7 +103,7 @@ def budget(
     """Split a budget over channels in proportion to their return."""
     from touchline.cli.evaluation_tables import print_plan
     from touchline.cli.tables import print_json
-    from touchline.offline.budget import Returns, plan_budget
+    from touchline.offline.budget.plan import Returns, plan_budget
 
     cents = _cents(total, "--total")
     floors, caps = _limits(floor, "--floor"), _limits(cap, "--cap")

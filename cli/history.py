@@ -40,13 +40,14 @@ def replay(
 
     from touchline.cli.tables import chosen_models, print_json, print_summary
     from touchline.models.bundle import ModelBundle
-    from touchline.offline.analysis import analyse
-    from touchline.offline.files.history import Spend
-    from touchline.offline.output import open_output
-    from touchline.offline.sources import open_source
+    from touchline.offline.analysis.events import analyse
+    from touchline.offline.history.loading import Spend
+    from touchline.offline.replay.feed_files import open_output
+    from touchline.offline.replay.sources import open_source
+    from touchline.offline.results import save_findings
 
     if out:
-        flag.spare(files, spend, out)
+        flag.protect_inputs(files, spend, out)
     shown = chosen_models(models)
     view = replace(flag.view_from(first_day, last_day, by), order=flag.order_from(order))
     bundle = ModelBundle.load(model, settings.device) if model else None
@@ -68,7 +69,7 @@ def replay(
             sink=sink,
         )
     if out:
-        findings.save(out, tables)
+        save_findings(findings, out, tables)
 
     if as_json:
         print_json(findings.summary)

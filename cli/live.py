@@ -36,7 +36,7 @@ def run(
 ) -> None:
     """Run a worker. Start more to scale."""
     stop = stop_on_signals()
-    from touchline.streamer.worker import run_worker
+    from touchline.streamer.worker.loop import run_worker
 
     run_worker(settings, stop, skip_lost)
     log.info("stopped")
@@ -52,8 +52,8 @@ def send(
     ] = None,
 ) -> None:
     """Publish files to the input topic, keyed by user, in time order."""
-    from touchline.offline.files.history import Spend
-    from touchline.offline.sending import send_files
+    from touchline.offline.history.loading import Spend
+    from touchline.offline.replay.sending import send_files
 
     if not files and not spend:
         raise UsageError("give the files to send, or --spend FILE")
@@ -77,7 +77,7 @@ def record(
     ] = None,
 ) -> None:
     """Save the input topic to a file, for `replay`, `send`, `train` and tests."""
-    from touchline.offline import recorder
+    from touchline.offline.replay import recorder
 
     first, last = flag.time_from(start, "--from", settings), flag.time_from(end, "--to", settings)
     if first is not None and last is not None and first >= last:

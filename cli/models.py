@@ -14,7 +14,7 @@ from touchline.cli.setting_flags import EVENT_FILES, with_settings
 from touchline.models.errors import TouchlineError, UsageError
 
 if TYPE_CHECKING:
-    from touchline.offline.retraining import Verdict
+    from touchline.offline.training.retraining import Verdict
     from touchline.streamer.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -37,8 +37,8 @@ def train(
     """Train the learned models on a history."""
     if bool(files) == topic:
         raise UsageError("give the files to train on, or --topic, but not both")
-    from touchline.offline import training
-    from touchline.offline.sources import open_source, open_topic
+    from touchline.offline.replay.sources import open_source, open_topic
+    from touchline.offline.training import train as training
 
     end = flag.time_from(until, "--until", settings)
     with open_source(files, settings, end) if files else open_topic(settings, None, end) as source:
@@ -61,8 +61,8 @@ def retrain(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # so that temporary files are removed
     from functools import partial
 
-    from touchline.offline import retraining
-    from touchline.offline.sources import open_source, open_topic
+    from touchline.offline.replay.sources import open_source, open_topic
+    from touchline.offline.training import retraining
 
     pause = None if every is None else flag.duration_from(every, "--every")
     end, recent = flag.time_from(until, "--until", settings), flag.duration_from(window, "--window")
@@ -102,7 +102,7 @@ def push(
 ) -> None:
     """Make a model the active one. Workers switch without a restart."""
     from touchline.models.bundle import ModelBundle
-    from touchline.streamer.registry import Registry
+    from touchline.streamer.namespace.registry import Registry
 
     models = Registry.connect(settings)
     model = ModelBundle.load(directory, "cpu")
@@ -140,7 +140,7 @@ def effects(
 def list_models(settings: "Settings", as_json: flag.Json = False) -> None:
     """Show the stored models, the active one first."""
     from touchline.cli.tables import figure, print_json, print_table
-    from touchline.streamer.registry import Registry
+    from touchline.streamer.namespace.registry import Registry
 
     models = Registry.connect(settings).listing()
     if as_json:
@@ -163,7 +163,7 @@ def rollback(
     version: Annotated[str | None, Argument(help="By default, the one before.")] = None,
 ) -> None:
     """Make an earlier model the active one again."""
-    from touchline.streamer.registry import Registry
+    from touchline.streamer.namespace.registry import Registry
 
     models = Registry.connect(settings)
     print(f"model {models.roll_back(version)} is active")

@@ -10,7 +10,7 @@ from touchline.models.errors import UsageError
 
 if TYPE_CHECKING:
     from touchline.streamer.settings import Settings
-    from touchline.streamer.summary import View
+    from touchline.streamer.totals.summary import View
 
 Files = Annotated[
     list[Path],
@@ -45,7 +45,7 @@ By = Annotated[Literal["channel", "campaign", "day"], Option(help="How to split 
 def view_from(
     first: datetime | None, last: datetime | None, by: Literal["channel", "campaign", "day"]
 ) -> "View":
-    from touchline.streamer.summary import View
+    from touchline.streamer.totals.summary import View
 
     if first and last and first > last:
         raise UsageError("--from is after --to")
@@ -53,7 +53,7 @@ def view_from(
 
 
 def time_from(text: str | None, flag: str, settings: "Settings") -> int | None:
-    from touchline.streamer.times import given_time
+    from touchline.streamer.events.times import given_time
 
     return given_time(text, flag, settings.timezone)
 
@@ -79,8 +79,10 @@ def spend_files(given: list[str] | None) -> list[Path | tuple[str, Path]]:
     return list(map(parsed, given or ()))
 
 
-def spare(files: list[Path], spend: list[str] | None, out: Path, with_paths: bool = True) -> None:
-    from touchline.offline.findings import require_spared
+def protect_inputs(
+    files: list[Path], spend: list[str] | None, out: Path, with_paths: bool = True
+) -> None:
+    from touchline.offline.results import refuse_overwriting_inputs
 
     spent = [each if isinstance(each, Path) else each[1] for each in spend_files(spend)]
-    require_spared([*files, *spent], out, with_paths)
+    refuse_overwriting_inputs([*files, *spent], out, with_paths)

@@ -40,19 +40,20 @@ def paths(
 ) -> None:
     """Attribute a table of paths, such as ChannelAttribution reads."""
     from touchline.cli.tables import chosen_models, print_json, print_summary, print_table
-    from touchline.offline.files.path_table import read_path_table
-    from touchline.offline.path_attribution import (
+    from touchline.offline.analysis.path_text import split_paths
+    from touchline.offline.analysis.paths import (
         PATH_MODELS,
         USUAL_PATH_MODELS,
         Transforms,
         attribute_paths,
         spend_by_channel,
     )
-    from touchline.offline.path_text import split_paths
+    from touchline.offline.readers.path_table import read_path_table
+    from touchline.offline.results import save_findings
 
     shown = chosen_models(models, ("first_touch", "last_touch", "linear", "markov"), PATH_MODELS)
     if out:
-        flag.spare([file], spend, out, with_paths=False)
+        flag.protect_inputs([file], spend, out, with_paths=False)
     spent = spend_by_channel(flag.spend_files(spend), settings)
     table = split_paths(read_path_table(file, settings), sep)
     findings = attribute_paths(
@@ -63,7 +64,7 @@ def paths(
         settings.direct_channels,
     )
     if out:
-        findings.save(out, tables, with_paths=False)
+        save_findings(findings, out, tables, with_paths=False)
     steps = findings.transition_table() if transitions else None
     if as_json:
         print_json(findings.summary | ({} if steps is None else {"transitions": steps.to_dicts()}))

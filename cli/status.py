@@ -16,7 +16,7 @@ from touchline.models.errors import UsageError
 
 if TYPE_CHECKING:
     from touchline.streamer.settings import Settings
-    from touchline.streamer.summary import Summary
+    from touchline.streamer.totals.summary import Summary
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def status(
     """Show the live summary."""
     from touchline.cli.tables import chosen_models, print_json, print_summary
     from touchline.models.journeys import SECOND
-    from touchline.streamer.status import StatusReader
+    from touchline.streamer.namespace.status import StatusReader
 
     shown, view = chosen_models(models), flag.view_from(first_day, last_day, by)
     if every and not watch:
@@ -56,9 +56,11 @@ def status(
         now = datetime.now(ZoneInfo(settings.timezone))
         title = f"{settings.namespace} at {now:%Y-%m-%d %H:%M:%S %Z}"
         if out:
-            from touchline.offline.findings import Findings
+            from touchline.offline.analysis.findings import Findings
+            from touchline.offline.results import save_findings
 
-            Findings(summary, chain, view=view, title=f"Live totals of {title}").save(out, tables)
+            findings = Findings(summary, chain, view=view, title=f"Live totals of {title}")
+            save_findings(findings, out, tables)
         if as_json:
             print_json(summary, one_line=watch)
         elif watch:

@@ -8,8 +8,8 @@ import msgspec
 
 from touchline.cli.text import printable
 from touchline.models.errors import UsageError
-from touchline.streamer.figures import MODEL_ORDER
-from touchline.streamer.summary import Summary
+from touchline.streamer.totals.figures import MODEL_ORDER
+from touchline.streamer.totals.summary import Summary
 
 _USUAL_MODELS = ("last_touch", "markov", "darnn", "incremental")
 _MEASURES = {

@@ -13,10 +13,10 @@ from touchline.cli.live import stop_on_signals
 from touchline.models.errors import TouchlineError
 from touchline.models.journeys import DAY, SECOND
 from touchline.offline.simulation import simulate
+from touchline.streamer.events.times import now
 from touchline.streamer.kafka.admin import Admin
 from touchline.streamer.kafka.sender import Sender
 from touchline.streamer.settings import load_settings
-from touchline.streamer.times import now
 
 OPENED_DAYS_AGO, HISTORY_DAYS = 365, 60
 SEASON_DAYS, SEASON_USERS = 120, 60_000  # simulated at a time

@@ -11,7 +11,7 @@ import numpy as np
 import safetensors.numpy
 
 from touchline.models.errors import TouchlineError
-from touchline.models.learned import SavedModel
+from touchline.models.interface import SavedModel
 
 FORMAT = 1
 MANIFEST = "model.json"

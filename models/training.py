@@ -4,8 +4,8 @@ from typing import Any
 
 from touchline.models.bundle import ModelBundle
 from touchline.models.darnn.options import DarnnOptions
+from touchline.models.interface import Progress
 from touchline.models.journeys import Journeys
-from touchline.models.learned import Progress
 from touchline.models.splitting import check_negative_rate, split_for_validation
 
 

@@ -16,24 +16,25 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from touchline.models.bundle import ModelBundle
-from touchline.models.chain import MAX_ORDER
 from touchline.models.errors import TouchlineError, UsageError
-from touchline.offline.files.path_table import read_path_table
-from touchline.offline.findings import Findings, require_spared
-from touchline.offline.frames import PandasFrame, is_pandas, to_polars
-from touchline.offline.path_attribution import (
+from touchline.models.markov.chain import MAX_ORDER
+from touchline.offline.analysis.findings import Findings
+from touchline.offline.analysis.path_text import path_table, split_paths
+from touchline.offline.analysis.paths import (
     PATH_MODELS,
     USUAL_PATH_MODELS,
     Transforms,
     attribute_paths,
     spend_by_channel,
 )
-from touchline.offline.path_text import path_table, split_paths
-from touchline.streamer.figures import Order
+from touchline.offline.readers.path_table import read_path_table
+from touchline.offline.results import refuse_overwriting_inputs, save_findings
+from touchline.offline.tables.frames import PandasFrame, is_pandas, to_polars
 from touchline.streamer.settings import Settings, checked_settings
+from touchline.streamer.totals.figures import Order
 
 if TYPE_CHECKING:
-    from touchline.offline.sources import Source
+    from touchline.offline.replay.sources import Source
 
 
 Table = str | Path | pl.DataFrame | pl.LazyFrame | PandasFrame
@@ -71,8 +72,8 @@ class Attribution:
         """Write the summary, the report, and the three tables as "csv" or "parquet"."""
         if tables not in ("csv", "parquet"):
             raise UsageError(f"tables is {tables!r}; use 'csv' or 'parquet'")
-        require_spared(self._inputs, Path(directory))
-        self._findings.save(Path(directory), tables)
+        refuse_overwriting_inputs(self._inputs, Path(directory))
+        save_findings(self._findings, Path(directory), tables)
 
 
 def paths(
@@ -111,8 +112,8 @@ def replay(
     **settings: object,
 ) -> Attribution:
     """Run the engine over events, as `touchline replay` does."""
-    from touchline.offline.analysis import analyse
-    from touchline.streamer.summary import View
+    from touchline.offline.analysis.events import analyse
+    from touchline.streamer.totals.summary import View
 
     bundle, chosen = _with_model(model, settings)
     with _opened(events, chosen, until, spend) as source:
@@ -127,7 +128,7 @@ def train(
     events: Table, *, until: str | datetime | None = None, seed: int = 0, **settings: object
 ) -> ModelBundle:
     """Train the learned models. The result's `save(folder)` writes what `model push` reads."""
-    from touchline.offline import training
+    from touchline.offline.training import train as training
 
     chosen = checked_settings(settings)
     with _opened(events, chosen, until) as source:
@@ -142,7 +143,7 @@ def score(
     **settings: object,
 ) -> Frame:
     """One row a touch: its journey, the journey's chance of converting, and its credits."""
-    from touchline.offline.touch_table import touch_table
+    from touchline.offline.analysis.touch_table import touch_table
 
     bundle, chosen = _with_model(model, settings)
     with _opened(events, chosen, until) as source:
@@ -161,9 +162,9 @@ def _with_model(
 def _opened(
     events: Table, settings: Settings, until: str | datetime | None, spend: str | Path | None = None
 ) -> Iterator["Source"]:
-    from touchline.offline.files.history import Spend
-    from touchline.offline.sources import open_source
-    from touchline.streamer.times import given_time
+    from touchline.offline.history.loading import Spend
+    from touchline.offline.replay.sources import open_source
+    from touchline.streamer.events.times import given_time
 
     end = given_time(None if until is None else str(until), "until", settings.timezone)
     if not isinstance(spend, str | Path | None):

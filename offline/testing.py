@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 
 from touchline.models.bundle import ModelBundle
-from touchline.offline.replay import replay
-from touchline.offline.sources import open_source
-from touchline.streamer.engine import feed
+from touchline.offline.replay.run import replay
+from touchline.offline.replay.sources import open_source
+from touchline.streamer.events import feed
 from touchline.streamer.settings import checked_settings
-from touchline.streamer.summary import Summary, summarise
+from touchline.streamer.totals.summary import Summary, summarise
 
 Record = dict[str, Any]
 

@@ -15,11 +15,11 @@ from faust import App, TopicT
 from mode import Service
 
 from touchline.models.errors import TouchlineError
-from touchline.streamer.engine import feed
+from touchline.streamer.events import feed
 from touchline.streamer.kafka.admin import Admin
-from touchline.streamer.patience import OUTAGES
+from touchline.streamer.kafka.backoff import OUTAGES
 from touchline.streamer.settings import Settings, load_settings
-from touchline.streamer.worker import run_worker
+from touchline.streamer.worker.loop import run_worker
 
 log = logging.getLogger(__name__)
 

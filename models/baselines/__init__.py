@@ -1,6 +1,6 @@
 """The models that Ren et al. compare, each trained through the same call."""
 
 from touchline.models.baselines.trainers import TRAINERS
-from touchline.models.learned import Predictor, Trainer
+from touchline.models.interface import Predictor, Trainer
 
 __all__ = ["TRAINERS", "Predictor", "Trainer"]

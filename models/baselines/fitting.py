@@ -9,8 +9,8 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
 from touchline.models.darnn.inputs import Vocabulary
+from touchline.models.interface import Predictor, Progress
 from touchline.models.journeys import Floats, Journeys
-from touchline.models.learned import Predictor, Progress
 from touchline.models.splitting import sampling_weights
 
 # Parameters have a row for each linear predictor: its intercept, then a weight for each value.

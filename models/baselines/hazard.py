@@ -20,8 +20,8 @@ from touchline.models.baselines.fitting import (
     linear_gradient,
 )
 from touchline.models.darnn.inputs import Vocabulary
+from touchline.models.interface import Prediction, Predictor
 from touchline.models.journeys import DAY, SECOND, Floats, Ints, Journeys
-from touchline.models.learned import Prediction, Predictor
 
 _MAX_LOG = 30  # of β and ω, so that a line search's wild step cannot overflow
 

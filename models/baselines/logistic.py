@@ -14,8 +14,8 @@ from touchline.models.baselines.fitting import (
     linear_gradient,
 )
 from touchline.models.darnn.inputs import Vocabulary
+from touchline.models.interface import Prediction, Predictor
 from touchline.models.journeys import Floats, Journeys
-from touchline.models.learned import Prediction, Predictor
 
 
 @dataclass(frozen=True)

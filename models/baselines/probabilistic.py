@@ -7,8 +7,8 @@ import numpy as np
 from touchline.models.baselines.design import channel_tokens, shares
 from touchline.models.baselines.fitting import Problem
 from touchline.models.darnn.inputs import Vocabulary
+from touchline.models.interface import Prediction, Predictor
 from touchline.models.journeys import Floats, Journeys
-from touchline.models.learned import Prediction, Predictor
 
 # Each channel starts with this many average touches, so that a rare or new one is neither 0 nor 1.
 _PRIOR_TOUCHES = 10

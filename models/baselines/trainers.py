@@ -10,8 +10,8 @@ from touchline.models.baselines.probabilistic import fit_simple_probabilistic
 from touchline.models.darnn.inputs import Vocabulary
 from touchline.models.darnn.options import PRESETS, DarnnOptions
 from touchline.models.errors import UsageError
+from touchline.models.interface import Predictor, Progress, Trainer
 from touchline.models.journeys import Journeys
-from touchline.models.learned import Predictor, Progress, Trainer
 from touchline.models.splitting import check_negative_rate
 
 

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 
 from touchline.models.darnn.batches import Batch, group_by_length
+from touchline.models.darnn.devices import choose_device
 from touchline.models.darnn.inputs import Vocabulary
 from touchline.models.darnn.network import ImpressionNetwork, Network
-from touchline.models.devices import choose_device
+from touchline.models.interface import Prediction, SavedModel
 from touchline.models.journeys import Floats, Journeys
-from touchline.models.learned import Prediction, SavedModel
 from touchline.models.splitting import sampling_weights
 
 # Touches × hidden size in one pass. The CPU wants them in its cache; a GPU wants to be kept busy.

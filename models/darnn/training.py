@@ -13,15 +13,15 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from touchline.models.darnn.batches import Batch, group_by_length
+from touchline.models.darnn.devices import choose_device
 from touchline.models.darnn.inputs import Vocabulary
 from touchline.models.darnn.model import Darnn, touches_per_pass
 from touchline.models.darnn.network import ImpressionNetwork, Network
+from touchline.models.darnn.optimizer import ClippedAdam
 from touchline.models.darnn.options import DarnnOptions
-from touchline.models.devices import choose_device
 from touchline.models.errors import TouchlineError
+from touchline.models.interface import Progress
 from touchline.models.journeys import Flags, Journeys
-from touchline.models.learned import Progress
-from touchline.models.optimizer import ClippedAdam
 
 Stage = Literal["click", "conversion"]  # named for the loss that decides when it ends
 

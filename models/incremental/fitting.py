@@ -10,8 +10,8 @@ from touchline.models.incremental.model import Incremental
 from touchline.models.incremental.moments import Terms
 from touchline.models.incremental.priors import Priors
 from touchline.models.incremental.rate import Parameters, Rate, layout
+from touchline.models.interface import Progress
 from touchline.models.journeys import Floats, Journeys
-from touchline.models.learned import Progress
 
 _STEPS_BY_ROUND = (25, 15, 10, 10, 10)  # at most
 _CONVERGED = 0.02  # of log-likelihood

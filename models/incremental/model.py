@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from touchline.models.incremental.moments import Moments, Terms
 from touchline.models.incremental.rate import Parameters, Rate, layout
+from touchline.models.interface import SavedModel
 from touchline.models.journeys import Flags, Floats, Journeys
-from touchline.models.learned import SavedModel
-from touchline.models.shapley_values import shapley_values
+from touchline.models.shapley.values import shapley_values
 
 OTHER_CHANNELS = "(other channels)"
 _NUDGE = 1e-3

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from touchline.models.journeys import Floats, Ints, Journeys
-from touchline.streamer.events import MILLIONTHS
+from touchline.streamer.events.event import MILLIONTHS
 
 CHUNK = 2**14
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from touchline.models.journeys import Floats, Journeys
 from touchline.models.splitting import sampling_weights
-from touchline.offline.allocation import allocate
+from touchline.offline.budget.proportional import allocate
 from touchline.offline.evaluation.backtest import BackTest, Outcome
 from touchline.offline.evaluation.credits import ChannelCredit, by_channel
-from touchline.streamer.events import MILLIONTHS
+from touchline.streamer.events.event import MILLIONTHS
 
 DIVISORS = (2, 4, 8, 16, 32)
 

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from touchline.models.chain import Chain
 from touchline.models.journeys import Floats, Journeys
-from touchline.models.markov import removal_effects
+from touchline.models.markov.chain import Chain
+from touchline.models.markov.removal import removal_effects
 from touchline.models.paths import Paths
 
 POSITION_LENGTHS = (3, 5, 10)  # the paper's Figure 7 has 5 and 10

@@ -15,7 +15,7 @@ from touchline.models.incremental.model import Incremental
 from touchline.models.journeys import Floats, Journeys
 from touchline.models.rules import RULE_MODELS
 from touchline.models.splitting import MIN_JOURNEYS, hold_out_users, split_for_validation
-from touchline.offline.dataset import Dataset
+from touchline.offline.training.dataset import Dataset
 
 log = logging.getLogger(__name__)
 

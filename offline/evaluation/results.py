@@ -13,8 +13,8 @@ from touchline.offline.evaluation.budgets import budget_results, channel_spend
 from touchline.offline.evaluation.credits import ChannelCredit
 from touchline.offline.evaluation.experiment import Experiment
 from touchline.offline.evaluation.prediction import prediction_figures
-from touchline.streamer.engine.feed import SCHEMA
-from touchline.streamer.figures import returns
+from touchline.streamer.events.feed import SCHEMA
+from touchline.streamer.totals.figures import returns
 
 Results = dict[str, Any]
 

@@ -10,11 +10,11 @@ from touchline.models.errors import TouchlineError
 from touchline.models.incremental.fitting import fit_incremental
 from touchline.models.journeys import Floats, Journeys
 from touchline.models.rules import RuleOptions
-from touchline.offline.dataset import Dataset
 from touchline.offline.evaluation.budgets import channel_spend
 from touchline.offline.evaluation.experiment import Experiment
 from touchline.offline.evaluation.results import channel_credits
 from touchline.offline.simulation.truth import Truth
+from touchline.offline.training.dataset import Dataset
 
 
 def require_channels(truth: Truth, journeys: Journeys) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from touchline.offline.report.page import Opening
-from touchline.offline.report.standing import Channel, Standing, largest, summed
+from touchline.offline.report.ranking import Channel, Ranking, largest, summed
 from touchline.offline.report.wording import amount, count, listed, percent, shortened
-from touchline.streamer.events import BASELINE, UNATTRIBUTED, UNSCORED
+from touchline.streamer.events.event import BASELINE, UNATTRIBUTED, UNSCORED
 
 Verdict = Literal["gains", "unclear", "loses", "unseen"]
 
@@ -20,15 +20,15 @@ _NOTABLE_GAP = 0.03
 
 
 def opening(
-    title: str, facts: Sequence[tuple[str, str]], standing: Standing, notes: Sequence[str] = ()
+    title: str, facts: Sequence[tuple[str, str]], ranking: Ranking, notes: Sequence[str] = ()
 ) -> Opening:
-    if standing.credited.get(standing.lead):
-        headline, *points = (*_returns(standing), *_uncredited(standing), *_disagreement(standing))
-    elif (points := [*_uncredited(standing)]) or any(standing.credited.values()):
-        headline = f"The {standing.lead} model credits no conversion to a channel"
+    if ranking.credited.get(ranking.lead):
+        headline, *points = (*_returns(ranking), *_uncredited(ranking), *_disagreement(ranking))
+    elif (points := [*_uncredited(ranking)]) or any(ranking.credited.values()):
+        headline = f"The {ranking.lead} model credits no conversion to a channel"
     else:
         return Opening(title, facts, "There are no conversions to attribute", [], notes)
-    return Opening(title, facts, headline, points, [*_cautions(standing), *notes])
+    return Opening(title, facts, headline, points, [*_cautions(ranking), *notes])
 
 
 def verdict(channel: Channel, model: str) -> Verdict:
@@ -45,20 +45,20 @@ def with_interval(channel: Channel, model: str, measure: str) -> str:
     return written(channel.models[model][measure]) + doubt
 
 
-def _returns(standing: Standing) -> Iterator[str]:
+def _returns(ranking: Ranking) -> Iterator[str]:
     """The headline, then its details. Only large channels are named: a tiny one may be lucky."""
-    lead, paid = standing.lead, _named(largest(standing.paid))
+    lead, paid = ranking.lead, _named(largest(ranking.paid))
     if not any(each.models[lead]["conversions"] for each in paid):
-        first, *rest = sorted(standing.channels, key=lambda c: -standing.share(c, lead))[:3]
-        yield f"{_name(first)} earns the most credit: {percent(standing.share(first, lead))} of it"
-        shares = [f"{_name(each)} ({percent(standing.share(each, lead))})" for each in rest]
+        first, *rest = sorted(ranking.channels, key=lambda c: -ranking.share(c, lead))[:3]
+        yield f"{_name(first)} earns the most credit: {percent(ranking.share(first, lead))} of it"
+        shares = [f"{_name(each)} ({percent(ranking.share(each, lead))})" for each in rest]
         yield f"That is under the {lead} model." + (f" Next: {listed(shares)}." if rest else "")
-        if not standing.paid:
+        if not ranking.paid:
             yield "The data has no spend, so this page cannot say which channels pay back."
         return
-    whole = summed("", [each for each in standing.paid if each.touches != 0]).models[lead]
-    among = f" of the {len(paid)} largest paid channels" if len(paid) < len(standing.paid) else ""
-    if not standing.has_value:
+    whole = summed("", [each for each in ranking.paid if each.touches != 0]).models[lead]
+    among = f" of the {len(paid)} largest paid channels" if len(paid) < len(ranking.paid) else ""
+    if not ranking.has_value:
         best = min(paid, key=lambda each: each.models[lead]["cpa"] or float("inf"))
         yield f"{_name(best)} converts most cheaply{among}: {amount(best.models[lead]['cpa'])} each"
         yield (
@@ -87,48 +87,48 @@ def _with_return(channel: Channel, model: str) -> str:
     return f"{_name(channel)} {with_interval(channel, model, 'roas')}"
 
 
-def _uncredited(standing: Standing) -> Iterator[str]:
+def _uncredited(ranking: Ranking) -> Iterator[str]:
     reasons = {
         BASELINE: "would have happened without the ads",
         UNATTRIBUTED: "had no touch to credit",
     }
-    shares = {words: standing.share_of(name, standing.lead) for name, words in reasons.items()}
+    shares = {words: ranking.share_of(name, ranking.lead) for name, words in reasons.items()}
     if parts := [f"{percent(share)} {words}" for words, share in shares.items() if share]:
-        about = "an estimated " * bool(standing.share_of(BASELINE, standing.lead))
+        about = "an estimated " * bool(ranking.share_of(BASELINE, ranking.lead))
         yield f"Of all conversions, {about}{listed(parts)}."
 
 
-def _disagreement(standing: Standing) -> Iterator[str]:
-    lead, models = standing.lead, [m for m in standing.whole if standing.credited[m]]
+def _disagreement(ranking: Ranking) -> Iterator[str]:
+    lead, models = ranking.lead, [m for m in ranking.whole if ranking.credited[m]]
     if len(models) < 2:
         return
 
     def ends(channel: Channel) -> list[tuple[float, str]]:
-        shares = [(standing.share(channel, model), model) for model in models]
+        shares = [(ranking.share(channel, model), model) for model in models]
         return [min(shares), max(shares)]
 
     def gap(channel: Channel) -> float:
         (low, _), (high, _) = ends(channel)
         return high - low
 
-    widest = max(standing.channels, key=gap)
+    widest = max(ranking.channels, key=gap)
     if gap(widest) < _NOTABLE_GAP:
         yield f"The models agree on every share to within {_NOTABLE_GAP * 100:.0f} points."
     else:
         low, high = (f"{percent(share)} under {model}" for share, model in ends(widest))
         yield f"The models disagree most on {_name(widest)}: its share is {low}, but {high}."
-    if standing.has_value and "last_touch" in models:
+    if ranking.has_value and "last_touch" in models:
         flattered = [
             _name(each)
-            for each in _named(largest(standing.paid))
+            for each in _named(largest(ranking.paid))
             if each.models["last_touch"]["roas"] > 1 and verdict(each, lead) == "loses"
         ]
         if flattered:
             yield f"Paying back under last_touch, but not under {lead}: {listed(flattered)}."
 
 
-def _cautions(standing: Standing) -> Iterator[str]:
-    if standing.lead == "incremental":
+def _cautions(ranking: Ranking) -> Iterator[str]:
+    if ranking.lead == "incremental":
         yield (
             "Only the incremental model tries to measure what ads caused; the others share credit "
             "among whatever buyers saw. It too can overrate ads aimed at people who were about to "
@@ -136,15 +136,15 @@ def _cautions(standing: Standing) -> Iterator[str]:
         )
     else:
         yield (
-            f"The {standing.lead} model shares credit among whatever buyers saw, which is not what "
+            f"The {ranking.lead} model shares credit among whatever buyers saw, which is not what "
             "ads caused. Only the incremental model tries to measure cause"
-            + ("." if standing.partial else ", and it is not in these results.")
+            + ("." if ranking.partial else ", and it is not in these results.")
         )
-    if standing.partial:
-        unscored = percent(standing.share_of(UNSCORED, standing.partial[-1]))
+    if ranking.partial:
+        unscored = percent(ranking.share_of(UNSCORED, ranking.partial[-1]))
         yield (
-            f"{unscored} of conversions came before {listed(standing.partial)} could score them, "
-            f"so this page leads with {standing.lead}. To lead with a learned model, report only "
+            f"{unscored} of conversions came before {listed(ranking.partial)} could score them, "
+            f"so this page leads with {ranking.lead}. To lead with a learned model, report only "
             "the days since it became active."
         )
 

@@ -1,24 +1,24 @@
 """The table of every channel."""
 
 from touchline.offline.report.page import Section, Table
-from touchline.offline.report.standing import Channel, Standing
+from touchline.offline.report.ranking import Channel, Ranking
 from touchline.offline.report.wording import amount, count
 
 MOST_TABLE_ROWS = 2000
 
 
-def every_channel(standing: Standing, data_file: str) -> Section:
-    lead, named = standing.lead, {each.name for each in standing.channels}
+def every_channel(ranking: Ranking, data_file: str) -> Section:
+    lead, named = ranking.lead, {each.name for each in ranking.channels}
     rows = [
-        *standing.channels[:MOST_TABLE_ROWS],
-        *(c for n, c in standing.rows.items() if n not in named),
+        *ranking.channels[:MOST_TABLE_ROWS],
+        *(c for n, c in ranking.rows.items() if n not in named),
     ]
-    money = {"value": "value", "roas": "return"} if standing.has_value else {}
-    money = {"value": "value"} if money and not standing.paid else money
-    money |= {"cpa": "cost per conversion"} if standing.paid else {}
+    money = {"value": "value", "roas": "return"} if ranking.has_value else {}
+    money = {"value": "value"} if money and not ranking.paid else money
+    money |= {"cpa": "cost per conversion"} if ranking.paid else {}
 
     def cells(each: Channel) -> list[str]:
-        spend = [amount(each.spend)] if standing.paid else []
+        spend = [amount(each.spend)] if ranking.paid else []
         ours = [
             amount(each.models[lead][name] if each.spend or name == "value" else None)
             for name in money
@@ -27,12 +27,12 @@ def every_channel(standing: Standing, data_file: str) -> Section:
             each.name,
             *spend,
             *ours,
-            *(count(each.models[m]["conversions"]) for m in standing.models),
+            *(count(each.models[m]["conversions"]) for m in ranking.models),
         ]
 
     header = [
         "channel",
-        *["spend"] * bool(standing.paid),
+        *["spend"] * bool(ranking.paid),
         *(f"{name} ({lead})" for name in money.values()),
     ]
     size = (
@@ -43,5 +43,5 @@ def every_channel(standing: Standing, data_file: str) -> Section:
     return Section(
         "Every channel",
         f"Under each model's name are the conversions it credits. {data_file} has every figure.",
-        table=Table([*header, *standing.models], [*map(cells, rows)], f"Show {size}"),
+        table=Table([*header, *ranking.models], [*map(cells, rows)], f"Show {size}"),
     )

@@ -19,8 +19,8 @@ from touchline.offline.report.plotting import (
     titled,
     tooltips,
 )
+from touchline.offline.report.ranking import Channel, Ranking, largest
 from touchline.offline.report.slopes import slopes
-from touchline.offline.report.standing import Channel, Standing, largest
 from touchline.offline.report.wording import amount
 
 _COLOURS = {"gains": GREEN, "unclear": AMBER, "loses": RED, "unseen": GREY}
@@ -31,34 +31,34 @@ _AXES = {
 }
 
 
-def credit_sections(standing: Standing, data_file: str) -> Iterator[Section]:
-    lead = standing.lead
-    if standing.credited.get(lead):
+def credit_sections(ranking: Ranking, data_file: str) -> Iterator[Section]:
+    lead = ranking.lead
+    if ranking.credited.get(lead):
         whiskers = ""
-        if standing.channels[0].interval(lead, "conversions"):
+        if ranking.channels[0].interval(lead, "conversions"):
             whiskers = " Thin lines are 90% intervals: they show chance, not a model's bias."
-        if standing.paid and standing.has_value:
+        if ranking.paid and ranking.has_value:
             yield Section(
                 "Return by channel",
                 f"Under {lead}. A bar past the dotted line brings in more than it costs, before "
                 f"your own margin.{whiskers}{whiskers and ' Amber could go either way.'}",
-                [_bars(largest(standing.paid), lead, "roas")],
+                [_bars(largest(ranking.paid), lead, "roas")],
             )
-        elif any(each.models[lead]["cpa"] for each in standing.paid):
+        elif any(each.models[lead]["cpa"] for each in ranking.paid):
             yield Section(
                 "Cost per conversion",
                 f"Under {lead}. Shorter is better; a channel with no credit has no bar.",
-                [_bars(largest(standing.paid), lead, "cpa")],
+                [_bars(largest(ranking.paid), lead, "cpa")],
             )
         yield Section(
             "Conversions by channel",
             f"Under {lead}. Channels that touched the same conversion split it.{whiskers}",
-            [_bars(standing.top, lead, "conversions")],
+            [_bars(ranking.top, lead, "conversions")],
         )
-    if len(models := [m for m in standing.models if standing.credited[m]]) > 1:
-        yield slopes(standing, models)
-    if standing.rows:
-        yield every_channel(standing, data_file)
+    if len(models := [m for m in ranking.models if ranking.credited[m]]) > 1:
+        yield slopes(ranking, models)
+    if ranking.rows:
+        yield every_channel(ranking, data_file)
 
 
 def _bars(channels: Sequence[Channel], model: str, measure: str) -> Chart:

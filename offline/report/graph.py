@@ -16,14 +16,14 @@ from touchline.offline.report.plotting import (
     tooltips,
     wrapped,
 )
-from touchline.offline.report.standing import Standing
+from touchline.offline.report.ranking import Ranking
 from touchline.offline.report.wording import count, percent
 
 _ARROWS = 12  # of each colour
 _ASIDE = np.array([0.007, -0.022])  # so that a step and its reverse both show
 
 
-def graph(sources: list[str], counts: Floats, standing: Standing) -> Chart:
+def graph(sources: list[str], counts: Floats, ranking: Ranking) -> Chart:
     """The start is on the left, the conversion on the right, and channels on two arcs between.
 
     Channels take the arcs in turn, so that the busiest steps cross the open middle.
@@ -60,7 +60,7 @@ def graph(sources: list[str], counts: Floats, standing: Standing) -> Chart:
     nodes = {
         **{"type": "scatter", "mode": "markers+text", "cliponaxis": False},
         **{"x": points[:, 0].tolist(), "y": points[:, 1].tolist(), "textfont": {"size": 12}},
-        "marker": {"size": 24, "color": [INK, *map(standing.colour, sources[1:]), INK]},
+        "marker": {"size": 24, "color": [INK, *map(ranking.colour, sources[1:]), INK]},
         "text": [names[0], *texts, names[-1]],
         "textposition": ["middle left", *sides, "middle right"],
     } | tooltips(names, [f"reached {count(n)} times" for n in visits])

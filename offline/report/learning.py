@@ -15,25 +15,25 @@ from touchline.offline.report.plotting import (
     titled,
     tooltips,
 )
-from touchline.offline.report.standing import Standing
+from touchline.offline.report.ranking import Ranking
 
 _BELOW = {"showlegend": True, "legend": {"orientation": "h", "y": -0.25, "yanchor": "top"}}
 
 
-def model_colours(standing: Standing) -> dict[str, str]:
-    return dict(zip(standing.models, PALETTE, strict=False))
+def model_colours(ranking: Ranking) -> dict[str, str]:
+    return dict(zip(ranking.models, PALETTE, strict=False))
 
 
-def decay(effects: dict[str, Any], standing: Standing) -> Iterator[Section]:
+def decay(effects: dict[str, Any], ranking: Ranking) -> Iterator[Section]:
     charts = []
     for kind in ("view", "click"):
-        curves = ((c.name, effects["channels"].get(c.name, {}).get(kind)) for c in standing.top)
+        curves = ((c.name, effects["channels"].get(c.name, {}).get(kind)) for c in ranking.top)
         lines = [
             line(
                 name,
                 effects["days"],
                 [1000 * y for y in curve],
-                standing.colour(name),
+                ranking.colour(name),
                 mode="lines",
             )
             for name, curve in curves
@@ -73,11 +73,9 @@ def learning_curves(curves: dict[str, list[dict[str, float]]]) -> Iterator[Secti
         )
 
 
-def positions(
-    by_length: dict[str, Any], standing: Standing, learned: list[str]
-) -> Iterator[Section]:
+def positions(by_length: dict[str, Any], ranking: Ranking, learned: list[str]) -> Iterator[Section]:
     """A rule's shares follow from its name, so only the learned models are drawn."""
-    colours, charts = model_colours(standing), []
+    colours, charts = model_colours(ranking), []
     for length, table in by_length.items() if learned else ():
         places = range(1, int(length) + 1)
         lines = [line(name, places, table["credit"][name], colours[name]) for name in learned]

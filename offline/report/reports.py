@@ -7,37 +7,37 @@ from typing import TYPE_CHECKING, Any
 from touchline.offline.report import journeys, learning
 from touchline.offline.report.answer import opening
 from touchline.offline.report.credit import credit_sections
+from touchline.offline.report.evaluation import trial_sections
 from touchline.offline.report.page import Section, write_page
-from touchline.offline.report.standing import Standing
+from touchline.offline.report.ranking import Ranking
 from touchline.offline.report.steps import step_sections
-from touchline.offline.report.trials import trial_sections
 from touchline.offline.report.wording import amount, count
 
 if TYPE_CHECKING:
     from touchline.models.incremental.model import Incremental
-    from touchline.offline.findings import Findings
+    from touchline.offline.analysis.findings import Findings
 
 
 def write_report(findings: "Findings", directory: Path) -> None:
-    summary, view, standing = (
+    summary, view, ranking = (
         findings.summary,
         findings.view,
-        Standing(findings.summary["channels"]),
+        Ranking(findings.summary["channels"]),
     )
     facts = [(count(summary["conversions"]), "conversions")]
-    facts += [(amount(summary["value"]), "conversion value")] * standing.has_value
-    facts += [(amount(standing.spend), "spend")] * bool(standing.paid)
+    facts += [(amount(summary["value"]), "conversion value")] * ranking.has_value
+    facts += [(amount(ranking.spend), "spend")] * bool(ranking.paid)
     facts += [(count(sum(summary["journeys"].values())), "journeys")]
-    facts += [(count(len(standing.channels)), "channels")]
+    facts += [(count(len(ranking.channels)), "channels")]
     days = (("from", view.first_day), ("to", view.last_day))
     title = " ".join([findings.title, *(f"{word} {day}" for word, day in days if day)])
     write_page(
         directory,
-        opening(title, facts, standing, [*_gaps(findings, standing)]),
+        opening(title, facts, ranking, [*_gaps(findings, ranking)]),
         {
-            "Channels": credit_sections(standing, "summary.json"),
-            "Journeys": _journey_sections(findings, standing),
-            "What the models learned": _model_sections(findings, standing),
+            "Channels": credit_sections(ranking, "summary.json"),
+            "Journeys": _journey_sections(findings, ranking),
+            "What the models learned": _model_sections(findings, ranking),
         },
     )
 
@@ -45,7 +45,7 @@ def write_report(findings: "Findings", directory: Path) -> None:
 def write_evaluation_report(
     results: dict[str, Any], incremental: "Incremental | None", directory: Path
 ) -> None:
-    standing, data = Standing(results["channels"]), results["data"]
+    ranking, data = Ranking(results["channels"]), results["data"]
     facts = [
         (count(data[part][name]), f"{words} {name}")
         for part, words in (("training", "training"), ("held_out", "held-out"))
@@ -55,16 +55,16 @@ def write_evaluation_report(
         "Channel figures are for the training users, and count only the cost on their touches.",
         *(f"Note: {note}." for note in results["notes"]),
     ]
-    learned = [m for m in standing.models if m in results["prediction"] or m == "incremental"]
+    learned = [m for m in ranking.models if m in results["prediction"] or m == "incremental"]
     write_page(
         directory,
-        opening("Evaluation of the models", facts, standing, notes),
+        opening("Evaluation of the models", facts, ranking, notes),
         {
-            "Channels": credit_sections(standing, "evaluation.json"),
-            "How the models did": trial_sections(results, standing),
+            "Channels": credit_sections(ranking, "evaluation.json"),
+            "How the models did": trial_sections(results, ranking),
             "What the models learned": [
-                *(learning.decay(incremental.effects(), standing) if incremental else ()),
-                *learning.positions(results["position"], standing, learned),
+                *(learning.decay(incremental.effects(), ranking) if incremental else ()),
+                *learning.positions(results["position"], ranking, learned),
                 *learning.click_weight(results["lambda"]),
                 *learning.learning_curves(results["learning_curves"]),
             ],
@@ -72,7 +72,7 @@ def write_evaluation_report(
     )
 
 
-def _gaps(findings: "Findings", standing: Standing) -> Iterator[str]:
+def _gaps(findings: "Findings", ranking: Ranking) -> Iterator[str]:
     """What the figures leave out, which a reader of the page alone could not know."""
     summary = findings.summary
     if rejected := summary.get("events", {}).get("rejected"):
@@ -81,20 +81,20 @@ def _gaps(findings: "Findings", standing: Standing) -> Iterator[str]:
         yield f"Left out: {summary['lag']:,} of the input records had not been processed yet."
     if "events" in summary and summary["markov_order"] is None:
         yield "Left out: markov, whose chain is too large to solve."
-    if standing.lead == "markov" and summary["journeys"].get("not_converted") == 0:
+    if ranking.lead == "markov" and summary["journeys"].get("not_converted") == 0:
         yield "Every path converted. Without those that did not, markov favours common channels."
 
 
-def _journey_sections(findings: "Findings", standing: Standing) -> Iterator[Section]:
+def _journey_sections(findings: "Findings", ranking: Ranking) -> Iterator[Section]:
     if findings.chain:
-        yield from step_sections(findings.chain, standing)
+        yield from step_sections(findings.chain, ranking)
     if (paths := findings.paths) and paths.conversions[paths.lengths > 0].any():
         yield journeys.top_paths(paths)
     if (days := findings.days_to_convert) is not None and len(days):
         yield journeys.time_to_convert(days)
 
 
-def _model_sections(findings: "Findings", standing: Standing) -> Iterator[Section]:
+def _model_sections(findings: "Findings", ranking: Ranking) -> Iterator[Section]:
     if model := findings.model:
-        yield from learning.decay(model.incremental.effects(), standing)
+        yield from learning.decay(model.incremental.effects(), ranking)
         yield from learning.learning_curves(model.metadata.get("darnn", {}).get("curves", {}))

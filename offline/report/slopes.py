@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from touchline.offline.report.page import Section
 from touchline.offline.report.plotting import chart, line, named_axis, titled
-from touchline.offline.report.standing import Standing
+from touchline.offline.report.ranking import Ranking
 from touchline.offline.report.wording import percent
 
 _LARGEST_GROUP = 0.25  # a larger one would press every other line flat
@@ -23,20 +23,20 @@ _MEANINGS = {
 _OTHER_MEANING = "a learned model that is here for comparison"
 
 
-def slopes(standing: Standing, models: Sequence[str]) -> Section:
-    lead, shown = standing.lead, standing.top
+def slopes(ranking: Ranking, models: Sequence[str]) -> Section:
+    lead, shown = ranking.lead, ranking.top
     models = sorted(models, key=lambda model: model == lead)  # next to the legend
     words = (
         "Each line is a channel's share of the conversions that a model credits to channels. Where "
         "it is steep, the channel's worth depends on which model you believe."
     )
-    if shown[-1].is_group and (rest := standing.share(shown[-1], lead)) > _LARGEST_GROUP:
+    if shown[-1].is_group and (rest := ranking.share(shown[-1], lead)) > _LARGEST_GROUP:
         words += f" Not drawn: {shown[-1].name}, with {percent(rest)} under {lead}."
         shown = shown[:-1]
     places = range(len(models))
     lines = [
-        line(c.name, places, [standing.share(c, m) for m in models], standing.colour(c.name))
-        for c in sorted(shown, key=lambda each: -standing.share(each, models[-1]))
+        line(c.name, places, [ranking.share(c, m) for m in models], ranking.colour(c.name))
+        for c in sorted(shown, key=lambda each: -ranking.share(each, models[-1]))
     ]
     y = titled("share of credit", tickformat=".1~%", hoverformat=".1%", rangemode="tozero")
     return Section(

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from touchline.models.chain import Chain
 from touchline.models.journeys import Floats
+from touchline.models.markov.chain import Chain
 from touchline.offline.report.graph import graph
 from touchline.offline.report.page import Section
 from touchline.offline.report.plotting import (
@@ -18,7 +18,7 @@ from touchline.offline.report.plotting import (
     titled,
     tooltips,
 )
-from touchline.offline.report.standing import Standing, others
+from touchline.offline.report.ranking import Ranking, others
 from touchline.offline.report.wording import count, percent
 
 
@@ -54,10 +54,10 @@ def grouped_steps(chain: Chain, shown: list[str]) -> Steps:
     return Steps(names, counts)
 
 
-def step_sections(chain: Chain, standing: Standing) -> Iterator[Section]:
+def step_sections(chain: Chain, ranking: Ranking) -> Iterator[Section]:
     if not len(chain.steps):
         return
-    steps = grouped_steps(chain, [each.name for each in standing.top if not each.is_group])
+    steps = grouped_steps(chain, [each.name for each in ranking.top if not each.is_group])
     order = f" Markov's credit looks {chain.order} channels back; this, one." * (chain.order > 1)
     yield Section(
         "What follows each channel",
@@ -69,7 +69,7 @@ def step_sections(chain: Chain, standing: Standing) -> Iterator[Section]:
         "Grey arrows are first touches, blue ones the busiest steps between channels, and green "
         "ones conversions. Within a colour, thicker means more people. Under a name is the chance "
         "of converting right after it.",
-        [graph(steps.sources, steps.counts, standing)],
+        [graph(steps.sources, steps.counts, ranking)],
     )
 
 

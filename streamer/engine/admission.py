@@ -1,19 +1,28 @@
 """The checks that each record of a batch goes through, in order, and where it goes after them."""
 
 from touchline.models.journeys import HOUR
-from touchline.streamer.decoding import Decoded, Decoder
-from touchline.streamer.engine import feed
-from touchline.streamer.engine.batch import Batch, heartbeat_time, partition_of
 from touchline.streamer.engine.links import Links
-from touchline.streamer.engine.notes import Note, note_in
-from touchline.streamer.engine.partition import Partition
-from touchline.streamer.engine.step import Step
-from touchline.streamer.engine.users import Key, Link, User, key_of, keys_of
-from touchline.streamer.events import CONVERSION, ERASE, IDENTIFY, REFUND, SPEND, Event, Rejected
-from touchline.streamer.formats.refusals import read_refusal
+from touchline.streamer.engine.transaction import Transaction
+from touchline.streamer.events import feed
+from touchline.streamer.events.batch import Batch, heartbeat_time, partition_of
+from touchline.streamer.events.control import ControlMessage, parse_control
+from touchline.streamer.events.decoding import Decoded, Decoder
+from touchline.streamer.events.event import (
+    CONVERSION,
+    ERASE,
+    IDENTIFY,
+    REFUND,
+    SPEND,
+    Event,
+    Rejected,
+)
+from touchline.streamer.events.refusals import read_refusal
+from touchline.streamer.events.times import format_time
+from touchline.streamer.events.user_ids import Link, UserKey, key_of, keys_of
 from touchline.streamer.settings import format_duration
-from touchline.streamer.times import format_time
-from touchline.streamer.totals import EVENTS, REJECTS, TIMELESS
+from touchline.streamer.state.partition import Partition
+from touchline.streamer.state.users import User
+from touchline.streamer.totals.keys import EVENTS, REJECTS, TIMELESS
 
 FUTURE_TOLERANCE = HOUR
 _SIGNAL = Event(-1, ERASE + 1, "")  # holds the place of a note or a heartbeat among the events
@@ -22,25 +31,36 @@ _SIGNAL = Event(-1, ERASE + 1, "")  # holds the place of a note or a heartbeat a
 class Admission:
     """Decodes when made. Load `users` into the step, then `run` it."""
 
-    def __init__(self, batch: Batch, step: Step, decoder: Decoder, partition: Partition) -> None:
-        self._messages = step.outcome.turned_away
-        self._batch, self._step = batch, step
+    def __init__(
+        self, batch: Batch, transaction: Transaction, decoder: Decoder, partition: Partition
+    ) -> None:
+        self._messages = transaction.outcome.side_messages
+        self._batch, self._transaction = batch, transaction
         self._number, self._count = partition.number, partition.count
-        self._totals = step.outcome.ledger.totals
-        self._links = Links(step, self._number, self._count, self._messages)
-        self._notes: dict[int, Note] = {}
+        self._totals = transaction.outcome.ledger.totals
+        self._links = Links(transaction, self._number, self._count, self._messages)
+        self._control: dict[int, ControlMessage] = {}
         self._heartbeats: dict[int, int] = {}
         self._ids, self._events = self._decode_all(decoder)
         self._keys = keys_of(self._ids)
 
-    def users(self) -> set[Key]:
+    def users(self) -> set[UserKey]:
         linked = [key_of(e.refers_to) for e in self._events if e is not None and e.kind == IDENTIFY]
-        return {*self._keys, *linked, *(note.to for note in self._notes.values() if note.to)}
+        return {
+            *self._keys,
+            *linked,
+            *(message.to for message in self._control.values() if message.to),
+        }
 
     def run(self) -> None:
-        step, number, count = self._step, self._number, self._count
+        transaction, number, count = self._transaction, self._number, self._count
         records = zip(range(len(self._ids)), self._keys, self._ids, self._events, strict=True)
-        at, known, take, lateness = step.position, step.known, step.take, step.limits.lateness
+        at, known, take, lateness = (
+            transaction.position,
+            transaction.known,
+            transaction.take,
+            transaction.limits.lateness,
+        )
         accepted = duplicate = horizon = 0
         conversions = []
         for index, key, user_id, event in records:
@@ -50,8 +70,8 @@ class Admission:
                 if (time := event.time) > horizon:
                     horizon = self._check_not_future(time, index)
                 user = known.get(key)
-                if event.kind > CONVERSION or (user is not None and user.ties is not None):
-                    if self._took_apart(index, key, user_id, event):
+                if event.kind > CONVERSION or (user is not None and user.rare is not None):
+                    if self._handle_special(index, key, user_id, event):
                         continue
                     user = known[key]
                 elif user is None:
@@ -59,7 +79,7 @@ class Admission:
                         self._forward(index, user_id)
                         continue
                     user = known[key] = User(user_id)
-                if time < at.time - lateness:
+                if time < at.stream_time - lateness:
                     raise self._late(event, index)
                 if not take(key, user, event):
                     duplicate += 1
@@ -67,14 +87,14 @@ class Admission:
                 accepted += 1
                 if event.kind == CONVERSION:
                     conversions.append(index)
-                if time > at.time and event.kind != REFUND:
-                    at.time = time
+                if time > at.stream_time and event.kind != REFUND:
+                    at.stream_time = time
             except Rejected as problem:
                 self._reject(index, problem)
         self._totals[EVENTS, TIMELESS, "accepted"] += accepted
         self._totals[EVENTS, TIMELESS, "duplicate"] += duplicate
         at.offset = self._batch.next_offset
-        step.outcome.conversions = map(self._batch.origin, conversions)
+        transaction.outcome.conversions = map(self._batch.origin, conversions)
 
     def _decode_all(self, decoder: Decoder) -> Decoded:
         """Each record's user id and event. A record that needs nothing more has none."""
@@ -85,8 +105,8 @@ class Admission:
             try:
                 ids[index], events[index] = decoder.decode(records[index])
             except Rejected as problem:
-                if note := note_in(records[index]):
-                    events[index], self._notes[index] = _SIGNAL, note
+                if message := parse_control(records[index]):
+                    events[index], self._control[index] = _SIGNAL, message
                     continue
                 time = heartbeat_time(records[index])
                 if time is None or time > self._horizon(index):
@@ -95,35 +115,37 @@ class Admission:
                     events[index], self._heartbeats[index] = _SIGNAL, time
         return ids, events
 
-    def _took_apart(self, index: int, key: Key, user_id: str, event: Event) -> bool:
+    def _handle_special(self, index: int, key: UserKey, user_id: str, event: Event) -> bool:
         """Deal with all that is rare. Returns False if the event is the user's own to take."""
-        step, kind = self._step, event.kind
+        transaction, kind = self._transaction, event.kind
         if index in self._heartbeats:
-            step.position.clock = max(step.position.clock, self._heartbeats[index])
-        elif index in self._notes:
-            self._links.receive(self._notes[index])
+            transaction.position.timeout_clock = max(
+                transaction.position.timeout_clock, self._heartbeats[index]
+            )
+        elif index in self._control:
+            self._links.receive(self._control[index])
         elif kind == IDENTIFY:
             self._identify(index, key, user_id, event)
         elif not self._is_here(user_id):
             self._forward(index, user_id)
         elif kind == SPEND:
-            step.set_spend(event)
+            transaction.set_spend(event)
             self._count_event(True)
         elif kind == ERASE:
             self._count_event(self._links.erase(key, event.time))
         else:
             self._require_not_erased(key, event)
-            user = step.user(key)
-            if user.ties is None or user.ties.link is None:
+            user = transaction.user(key)
+            if user.rare is None or user.rare.link is None:
                 user.id = user_id
                 return False
             self._links.pass_on(key, event)
             self._count_event(True)
             if kind != REFUND:
-                step.position.time = max(step.position.time, event.time)
+                transaction.position.stream_time = max(transaction.position.stream_time, event.time)
         return True
 
-    def _identify(self, index: int, key: Key, user_id: str, event: Event) -> None:
+    def _identify(self, index: int, key: UserKey, user_id: str, event: Event) -> None:
         anonymous_id = event.refers_to
         if self._is_here(user_id) and anonymous_id != user_id:
             self._require_not_erased(key, event)
@@ -154,9 +176,9 @@ class Admission:
         self._totals[REJECTS, TIMELESS, problem.reason] += 1
         self._messages.append(feed.reject(record, origin, problem))
 
-    def _require_not_erased(self, key: Key, event: Event) -> None:
-        ties = self._step.user(key).ties
-        if ties is not None and event.time <= ties.erased_at:
+    def _require_not_erased(self, key: UserKey, event: Event) -> None:
+        rare = self._transaction.user(key).rare
+        if rare is not None and event.time <= rare.erased_at:
             raise Rejected(
                 "erased", "the event is from before its user was erased, so it is dropped"
             )
@@ -185,6 +207,6 @@ class Admission:
         return Rejected(
             "late",
             f"timestamp {format_time(event.time)} is more than `lateness` "
-            f"({format_duration(self._step.limits.lateness)}) behind stream time "
-            f"{format_time(self._step.position.time)}; {fix}",
+            f"({format_duration(self._transaction.limits.lateness)}) behind stream time "
+            f"{format_time(self._transaction.position.stream_time)}; {fix}",
         )

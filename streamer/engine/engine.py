@@ -3,20 +3,21 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from touchline.models.bundle import ModelBundle
-from touchline.streamer.decoding import Decoder
 from touchline.streamer.engine.admission import Admission
-from touchline.streamer.engine.batch import Batch
 from touchline.streamer.engine.limits import Limits
 from touchline.streamer.engine.outcome import Outcome
-from touchline.streamer.engine.partition import OutboxEntry, Partition, Update, commit, read_users
 from touchline.streamer.engine.publishing import announce
-from touchline.streamer.engine.scoring import Owned, Scorer
-from touchline.streamer.engine.step import Step
-from touchline.streamer.engine.users import Key
+from touchline.streamer.engine.scoring import Scorer
+from touchline.streamer.engine.transaction import Transaction
+from touchline.streamer.events.batch import Batch
+from touchline.streamer.events.cutting import UserJourney
+from touchline.streamer.events.decoding import Decoder
+from touchline.streamer.events.times import Calendar
+from touchline.streamer.events.user_ids import UserKey
 from touchline.streamer.settings import Settings
-from touchline.streamer.times import Calendar
+from touchline.streamer.state.partition import OutboxEntry, Partition, Update, commit, read_users
 
-Observer = Callable[[list[Owned]], None]
+Observer = Callable[[list[UserJourney]], None]
 
 
 class Engine:
@@ -58,42 +59,56 @@ class Engine:
     def _commit(self, batches: Mapping[Partition, Batch | None]) -> list[OutboxEntry]:
         """Partitions go in step, so that they share each round trip and the one model call."""
         keeps_finals = self._on_final is not None
-        steps = {
-            partition: Step(partition, self.limits, self._calendar, keeps_finals, self._announces)
+        transactions = {
+            partition: Transaction(
+                partition, self.limits, self._calendar, keeps_finals, self._announces
+            )
             for partition in batches
         }
         # 1. Decode, load the users that the events name, and take the events in.
         admissions = {
-            partition: Admission(batch, steps[partition], self._decoder, partition)
+            partition: Admission(batch, transactions[partition], self._decoder, partition)
             for partition, batch in batches.items()
             if batch is not None
         }
-        _load(steps, {partition: each.users() for partition, each in admissions.items()})
+        _load(transactions, {partition: each.users() for partition, each in admissions.items()})
         for admission in admissions.values():
             admission.run()
         # 2. Load the users whose timers that has set off, then cut and score the journeys.
-        _load(steps, {partition: step.pop_timers() for partition, step in steps.items()})
-        self.scorer.score([journey for step in steps.values() for journey in step.settle()])
+        _load(
+            transactions,
+            {
+                partition: transaction.pop_timers()
+                for partition, transaction in transactions.items()
+            },
+        )
+        self.scorer.score(
+            [journey for transaction in transactions.values() for journey in transaction.recut()]
+        )
         # 3. Store each partition's state, offset, totals and messages, all or nothing.
-        updates = {partition: self._finish(step) for partition, step in steps.items()}
+        updates = {
+            partition: self._finish(transaction) for partition, transaction in transactions.items()
+        }
         entries = commit(updates)
-        for step in steps.values():
+        for transaction in transactions.values():
             if self._on_final is not None:
-                self._on_final(step.outcome.finals)
+                self._on_final(transaction.outcome.finals)
             if self._on_commit is not None:
-                self._on_commit(step.outcome)
+                self._on_commit(transaction.outcome)
         return entries
 
-    def _finish(self, step: Step) -> Update:
-        update = step.finish()
+    def _finish(self, transaction: Transaction) -> Update:
+        update = transaction.finish()
         if self._announces:
             revision = update.position.offset + update.position.revision_lead
-            update.messages += announce(step.outcome.changes, revision)
+            update.messages += announce(transaction.outcome.changes, revision)
         return update
 
 
-def _load(steps: Mapping[Partition, Step], keys: Mapping[Partition, set[Key]]) -> None:
-    missing = {each: list(keys[each].difference(steps[each].known)) for each in keys}
+def _load(
+    transactions: Mapping[Partition, Transaction], keys: Mapping[Partition, set[UserKey]]
+) -> None:
+    missing = {each: list(keys[each].difference(transactions[each].known)) for each in keys}
     wanted = {partition: keys for partition, keys in missing.items() if keys}
     for partition, users in zip(wanted, read_users(wanted), strict=True):
-        steps[partition].known |= users
+        transactions[partition].known |= users

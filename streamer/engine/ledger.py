@@ -6,12 +6,12 @@ from operator import mul
 
 import msgspec
 
-from touchline.models.chain import BEFORE_START
-from touchline.streamer import totals as kinds
-from touchline.streamer.engine.cutting import CONVERTED, OPEN, TIMED_OUT, Credit, Journey
-from touchline.streamer.events import BASELINE, CONVERSION, UNATTRIBUTED, Event
-from touchline.streamer.times import Calendar
-from touchline.streamer.totals import JOURNEYS, SPEND, STEPS, TOUCHES, Totals
+from touchline.models.markov.chain import BEFORE_START
+from touchline.streamer.events.cutting import CONVERTED, OPEN, TIMED_OUT, Credit, Journey
+from touchline.streamer.events.event import BASELINE, CONVERSION, UNATTRIBUTED, Event
+from touchline.streamer.events.times import Calendar
+from touchline.streamer.totals import keys as kinds
+from touchline.streamer.totals.keys import JOURNEYS, SPEND, STEPS, TOUCHES, Totals
 
 Tail = tuple[int | str, ...]
 Models = tuple[str, ...]

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from touchline.streamer.engine.cutting import CONVERTED, Journey
-from touchline.streamer.engine.users import User
-from touchline.streamer.events import Rejected
+from touchline.streamer.events.cutting import CONVERTED, Journey
+from touchline.streamer.events.event import Rejected
 from touchline.streamer.settings import Settings
+from touchline.streamer.state.users import User
 
 MAX_USER_EVENTS, MAX_USER_REFUNDS = 20_000, 1000
 
@@ -33,7 +33,7 @@ def require_room(user: User, for_refund: bool = False) -> None:
     held = None
     if user.count >= MAX_USER_EVENTS:
         held = f"{MAX_USER_EVENTS:,} events"
-    elif for_refund and user.ties and len(user.ties.refunds) >= MAX_USER_REFUNDS:
+    elif for_refund and user.rare and len(user.rare.refunds) >= MAX_USER_REFUNDS:
         held = f"{MAX_USER_REFUNDS:,} refunds"
     if held:
         raise Rejected(

@@ -6,149 +6,166 @@ serial numbers, so neither does harm.
 
 import msgspec
 
-from touchline.streamer.engine import feed
-from touchline.streamer.engine.batch import partition_of
 from touchline.streamer.engine.limits import require_room
-from touchline.streamer.engine.notes import Move, Note, Recall, Return, Settled, Unlink, encode_note
-from touchline.streamer.engine.step import Step
-from touchline.streamer.engine.users import Device, Key, Link, key_of
-from touchline.streamer.events import REFUND, Event
+from touchline.streamer.engine.transaction import Transaction
+from touchline.streamer.events import feed
+from touchline.streamer.events.batch import partition_of
+from touchline.streamer.events.control import (
+    ControlMessage,
+    Move,
+    Recall,
+    Return,
+    Unlink,
+    Watermark,
+    encode_control,
+)
+from touchline.streamer.events.event import REFUND, Event
+from touchline.streamer.events.user_ids import Link, UserKey, key_of
+from touchline.streamer.state.users import Device
 
-_EVENTS_PER_NOTE = 500
+_EVENTS_PER_MESSAGE = 500
 _MOST_DEVICES = 1000
 _MOST_CLAIMS = 100  # on a shared device, further users' identify events count as duplicates
 
 
 class Links:
-    def __init__(self, step: Step, number: int, count: int, messages: list[feed.Message]) -> None:
-        self._step, self._number, self._count = step, number, count
+    def __init__(
+        self, transaction: Transaction, number: int, count: int, messages: list[feed.Message]
+    ) -> None:
+        self._transaction, self._number, self._count = transaction, number, count
         self._messages = messages
 
-    def expect(self, user: Key, anonymous_id: str) -> None:
+    def expect(self, user: UserKey, anonymous_id: str) -> None:
         """Keep a user's journeys open to change until the id's events have had time to come."""
         device = Device(partition_of(anonymous_id, self._count))
-        if (key := key_of(anonymous_id)) not in self._step.draft(user).ties.devices:
+        if (key := key_of(anonymous_id)) not in self._transaction.draft(user).rare.devices:
             self._remember(user, key, device)
 
-    def identify(self, device: Key, anonymous_id: str, link: Link) -> bool:
+    def identify(self, device: UserKey, anonymous_id: str, link: Link) -> bool:
         """Returns False if this user has named the id before."""
-        draft = self._step.draft(device)
-        ties, claim = draft.ties, _claim(key_of(link.user_id))
-        if is_new := claim not in ties.claims and len(ties.claims) < _MOST_CLAIMS:
-            ties.claims.append(claim)
-        if ties.link is not None and ties.link.user_id == link.user_id:
-            ties.link, ties.renewed_at = min(ties.link, link), max(ties.renewed_at, link.time)
-        elif ties.link is None or link < ties.link:
+        draft = self._transaction.draft(device)
+        rare, claim = draft.rare, _claim(key_of(link.user_id))
+        if is_new := claim not in rare.claims and len(rare.claims) < _MOST_CLAIMS:
+            rare.claims.append(claim)
+        if rare.link is not None and rare.link.user_id == link.user_id:
+            rare.link, rare.renewed_at = min(rare.link, link), max(rare.renewed_at, link.time)
+        elif rare.link is None or link < rare.link:
             self._recall(device)
-            ties.link, ties.serial, ties.renewed_at = link, ties.serial + 1, link.time
-            ties.own_id = anonymous_id
+            rare.link, rare.serial, rare.renewed_at = link, rare.serial + 1, link.time
+            rare.own_id = anonymous_id
             self._move(device, draft.take_out(via=None))
         return is_new
 
-    def pass_on(self, device: Key, event: Event) -> None:
+    def pass_on(self, device: UserKey, event: Event) -> None:
         """Send a linked id's new event to its user."""
-        self._step.outcome.ledger.count_moved(-1)
+        self._transaction.outcome.ledger.count_moved(-1)
         self._move(device, [event])
 
-    def erase(self, key: Key, time: int) -> bool:
+    def erase(self, key: UserKey, time: int) -> bool:
         """Returns False if the user was already erased as of then."""
-        draft = self._step.draft(key)
-        ties = draft.ties
-        if time <= ties.erased_at:
+        draft = self._transaction.draft(key)
+        rare = draft.rare
+        if time <= rare.erased_at:
             return False
         draft.erase()
-        ties.link, ties.own_id = None, ""  # what has moved is its user's by now
-        for device, known in ties.devices.items():
+        rare.link, rare.own_id = None, ""  # what has moved is its user's by now
+        for device, known in rare.devices.items():
             self._send(known.partition, Unlink(device, key, time))
-        ties.devices, ties.claims, ties.erased_at = {}, [], time
+        rare.devices, rare.claims, rare.erased_at = {}, [], time
         return True
 
-    def receive(self, note: Note) -> None:
-        match note:
+    def receive(self, message: ControlMessage) -> None:
+        match message:
             case Move():
-                self._on_move(note)
+                self._on_move(message)
             case Recall():
-                draft = self._step.draft(note.to)
-                if note.serial >= draft.ties.devices.get(note.device, Device(0)).serial:
-                    self._remember(note.to, note.device, Device(note.partition, note.serial, True))
-                    self._return(note, draft.take_out(via=note.device))
+                draft = self._transaction.draft(message.to)
+                if message.serial >= draft.rare.devices.get(message.device, Device(0)).serial:
+                    self._remember(
+                        message.to, message.device, Device(message.partition, message.serial, True)
+                    )
+                    self._return(message, draft.take_out(via=message.device))
             case Return():
-                self._on_return(note)
+                self._on_return(message)
             case Unlink():
-                ties = self._step.draft(note.to).ties
-                ties.claims = [claim for claim in ties.claims if claim != _claim(note.user)]
-                link = ties.link
-                if link and key_of(link.user_id) == note.user and link.time <= note.time:
-                    ties.erased_at = max(ties.erased_at, note.time)
-                    if ties.renewed_at > note.time:  # they have logged in again since
-                        link.time = ties.renewed_at
-                        self._move(note.to, [])
+                rare = self._transaction.draft(message.to).rare
+                rare.claims = [claim for claim in rare.claims if claim != _claim(message.user)]
+                link = rare.link
+                if link and key_of(link.user_id) == message.user and link.time <= message.time:
+                    rare.erased_at = max(rare.erased_at, message.time)
+                    if rare.renewed_at > message.time:  # they have logged in again since
+                        link.time = rare.renewed_at
+                        self._move(message.to, [])
                     else:
-                        ties.link, ties.own_id = None, ""
-            case Settled():
-                at = self._step.position
-                at.settled = max(at.settled, note.time)
+                        rare.link, rare.own_id = None, ""
+            case Watermark():
+                at = self._transaction.position
+                at.watermark = max(at.watermark, message.time)
 
-    def _on_move(self, note: Move) -> None:
-        draft = self._step.draft(note.to)
-        ties, known = draft.ties, draft.ties.devices.get(note.device, Device(0))
-        if note.link.time <= ties.erased_at:
-            self._send(note.partition, Unlink(note.device, note.to, ties.erased_at))
-            self._return(note, note.events)
-        elif known.is_revoked and note.serial <= known.serial:
-            self._return(note, note.events)
+    def _on_move(self, message: Move) -> None:
+        draft = self._transaction.draft(message.to)
+        rare, known = draft.rare, draft.rare.devices.get(message.device, Device(0))
+        if message.link.time <= rare.erased_at:
+            self._send(message.partition, Unlink(message.device, message.to, rare.erased_at))
+            self._return(message, message.events)
+        elif known.is_revoked and message.serial <= known.serial:
+            self._return(message, message.events)
         else:
-            device = Device(note.partition, max(note.serial, known.serial))
-            self._remember(note.to, note.device, device)
-            require_room(draft.stored, any(event.kind == REFUND for event in note.events))
-            draft.take_in(note.link.user_id, note.events)
+            device = Device(message.partition, max(message.serial, known.serial))
+            self._remember(message.to, message.device, device)
+            require_room(draft.stored, any(event.kind == REFUND for event in message.events))
+            draft.take_in(message.link.user_id, message.events)
 
-    def _remember(self, user: Key, key: Key, device: Device) -> None:
-        devices = self._step.draft(user).ties.devices
+    def _remember(self, user: UserKey, key: UserKey, device: Device) -> None:
+        devices = self._transaction.draft(user).rare.devices
         devices[key] = device
         if len(devices) > _MOST_DEVICES:
             del devices[next(iter(devices))]
-        self._step.position.has_links = True
+        self._transaction.position.has_links = True
 
-    def _on_return(self, note: Return) -> None:
-        draft = self._step.draft(note.to)
+    def _on_return(self, message: Return) -> None:
+        draft = self._transaction.draft(message.to)
         kept, erased = list[Event](), list[Event]()
-        for event in note.events:
-            has_home = event.time > draft.ties.erased_at and (draft.ties.link or note.anonymous_id)
+        for event in message.events:
+            has_home = event.time > draft.rare.erased_at and (
+                draft.rare.link or message.anonymous_id
+            )
             (kept if has_home else erased).append(msgspec.structs.replace(event, via=None))
-        self._step.count_nameless(note.to, erased)
-        if draft.ties.link is not None:
-            self._move(note.to, kept)
+        self._transaction.count_nameless(message.to, erased)
+        if draft.rare.link is not None:
+            self._move(message.to, kept)
         elif kept:
-            draft.take_in(note.anonymous_id, kept)
+            draft.take_in(message.anonymous_id, kept)
 
-    def _move(self, device: Key, events: list[Event]) -> None:
-        ties = self._step.draft(device).ties
-        assert ties.link is not None
-        link, moved = ties.link, [msgspec.structs.replace(event, via=device) for event in events]
+    def _move(self, device: UserKey, events: list[Event]) -> None:
+        rare = self._transaction.draft(device).rare
+        assert rare.link is not None
+        link, moved = rare.link, [msgspec.structs.replace(event, via=device) for event in events]
         for part in _parts(moved) or [[]]:
-            note = Move(key_of(link.user_id), link, ties.own_id, self._number, ties.serial, part)
-            self._send(partition_of(link.user_id, self._count), note)
+            message = Move(key_of(link.user_id), link, rare.own_id, self._number, rare.serial, part)
+            self._send(partition_of(link.user_id, self._count), message)
 
-    def _recall(self, device: Key) -> None:
-        ties = self._step.draft(device).ties
-        if (link := ties.link) is not None:
-            note = Recall(key_of(link.user_id), device, self._number, ties.serial)
-            self._send(partition_of(link.user_id, self._count), note)
-            ties.link = None
+    def _recall(self, device: UserKey) -> None:
+        rare = self._transaction.draft(device).rare
+        if (link := rare.link) is not None:
+            message = Recall(key_of(link.user_id), device, self._number, rare.serial)
+            self._send(partition_of(link.user_id, self._count), message)
+            rare.link = None
 
     def _return(self, cause: Move | Recall, events: list[Event]) -> None:
         anonymous_id = cause.anonymous_id if isinstance(cause, Move) else ""
         for part in _parts(events):
             self._send(cause.partition, Return(cause.device, anonymous_id, part))
 
-    def _send(self, partition: int, note: Note) -> None:
-        self._messages.append((feed.NOTES, str(partition), encode_note(note)))
+    def _send(self, partition: int, message: ControlMessage) -> None:
+        self._messages.append((feed.CONTROL, str(partition), encode_control(message)))
 
 
 def _parts(events: list[Event]) -> list[list[Event]]:
-    return [events[at : at + _EVENTS_PER_NOTE] for at in range(0, len(events), _EVENTS_PER_NOTE)]
+    return [
+        events[at : at + _EVENTS_PER_MESSAGE] for at in range(0, len(events), _EVENTS_PER_MESSAGE)
+    ]
 
 
-def _claim(user: Key) -> int:
+def _claim(user: UserKey) -> int:
     return int.from_bytes(user[:4])

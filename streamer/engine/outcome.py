@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from touchline.streamer.engine.batch import Origin
-from touchline.streamer.engine.cutting import Journey
-from touchline.streamer.engine.feed import Message
 from touchline.streamer.engine.ledger import Ledger
-from touchline.streamer.engine.scoring import Owned
+from touchline.streamer.events.batch import Origin
+from touchline.streamer.events.cutting import Journey, UserJourney
+from touchline.streamer.events.feed import Message
 
 
 class Change(msgspec.Struct, gc=False):
@@ -23,6 +22,6 @@ class Change(msgspec.Struct, gc=False):
 class Outcome:
     ledger: Ledger
     changes: list[Change] = field(default_factory=list)
-    finals: list[Owned] = field(default_factory=list)  # those that can no longer change
-    turned_away: list[Message] = field(default_factory=list)  # rejects, forwards and notes
+    finals: list[UserJourney] = field(default_factory=list)  # those that can no longer change
+    side_messages: list[Message] = field(default_factory=list)  # rejects, forwards and notes
     conversions: Iterable[Origin] = ()  # those that it accepted; lazy, as only metrics ask

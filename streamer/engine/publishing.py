@@ -1,8 +1,8 @@
 """What a step's changes to journeys mean for the feed."""
 
-from touchline.streamer.engine import feed
-from touchline.streamer.engine.cutting import CONVERTED, OPEN
 from touchline.streamer.engine.outcome import Change
+from touchline.streamer.events import feed
+from touchline.streamer.events.cutting import CONVERTED, OPEN
 
 
 def announce(changes: list[Change], revision: int) -> list[feed.Message]:

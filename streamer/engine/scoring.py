@@ -8,17 +8,15 @@ from xxhash import xxh3_64_intdigest
 from touchline.models.bundle import ModelBundle, Scores
 from touchline.models.journeys import Categories, Floats, Journeys
 from touchline.models.rules import RuleOptions, rule_credits
-from touchline.streamer.engine.cutting import CONVERTED, Credit, Journey
-from touchline.streamer.engine.feed import journey_id
-from touchline.streamer.events import CLICK, MILLIONTHS, unpack_features
+from touchline.streamer.events.cutting import CONVERTED, Credit, UserJourney
+from touchline.streamer.events.event import CLICK, MILLIONTHS, WHOLE, unpack_features
+from touchline.streamer.events.feed import journey_id
 from touchline.streamer.settings import Settings
-from touchline.streamer.totals import WHOLE
 
-Owned = tuple[str, Journey]  # with its user's id
 _ROUNDING = 1e-6
 
 
-def to_arrays(owned: Sequence[Owned], features: Sequence[str]) -> Journeys:
+def to_arrays(owned: Sequence[UserJourney], features: Sequence[str]) -> Journeys:
     """Journeys that have touches, as the models read them in training and in serving alike."""
     journeys = [journey for _, journey in owned]
     touches = [touch for journey in journeys for touch in journey.touches]
@@ -50,7 +48,7 @@ class Scorer:
         )
         self._scored_below = settings.score_timeouts * 16**8 if announces else 0
 
-    def score(self, closed: Sequence[Owned]) -> None:
+    def score(self, closed: Sequence[UserJourney]) -> None:
         """Set `credit` on conversions and on the scored share of timeouts, in one model call."""
         model = self.model
         scored = [owned for owned in closed if owned[1].status == CONVERTED]
@@ -74,7 +72,7 @@ class Scorer:
         if credits:
             _share_out(shares, journeys, credits)
 
-    def _is_scored_timeout(self, owned: Owned) -> bool:
+    def _is_scored_timeout(self, owned: UserJourney) -> bool:
         return owned[1].status != CONVERTED and int(journey_id(*owned)[:8], 16) < self._scored_below
 
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote_plus
 
 import msgspec
 
-from touchline.streamer.fields import MAX_TEXT
+from touchline.streamer.events.fields import MAX_TEXT
 from touchline.streamer.formats.channel_groups import channel_group
 from touchline.streamer.formats.sites import DETOUR, host_of, kind_of, site_of, with_parents
 from touchline.streamer.settings import ChannelRule, Settings

@@ -1,9 +1,9 @@
 """The formats by name, and what files and `ingest` both do around them."""
 
-from touchline.streamer.events import Rejected
-from touchline.streamer.fields import MAX_RECORD_BYTES, Fields
+from touchline.streamer.events.event import Rejected
+from touchline.streamer.events.fields import MAX_RECORD_BYTES, Fields
 from touchline.streamer.formats import ga4, segment, snowplow
-from touchline.streamer.formats.shop import Shop
+from touchline.streamer.formats.event_builder import EventBuilder
 from touchline.streamer.settings import Settings
 
 FORMATS = {"segment": segment, "snowplow": snowplow, "ga4": ga4}
@@ -14,7 +14,7 @@ class Converter:
     def __init__(self, settings: Settings) -> None:
         module = FORMATS[settings.format]
         self._convert = module.convert
-        self._shop = Shop(settings, module.CONVERSION_EVENT, module.REFUND_EVENT)
+        self._builder = EventBuilder(settings, module.CONVERSION_EVENT, module.REFUND_EVENT)
         self._links: dict[object, str] = {}
 
     def convert(self, record: bytes) -> list[Fields]:
@@ -23,7 +23,7 @@ class Converter:
             raise Rejected("too_large", "the record is over 512 KiB; send one event per record")
         return [
             event
-            for event in self._convert(record, self._shop)
+            for event in self._convert(record, self._builder)
             if event.type != "identify" or self._is_news(event)
         ]
 

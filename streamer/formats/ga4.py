@@ -7,8 +7,16 @@ from typing import Any
 
 import msgspec
 
-from touchline.streamer.fields import Fields
+from touchline.streamer.events.fields import Fields
 from touchline.streamer.formats.channels import Page
+from touchline.streamer.formats.event_builder import (
+    REFUND,
+    EventBuilder,
+    Order,
+    Seen,
+    login,
+    payment,
+)
 from touchline.streamer.formats.reading import (
     Scalar,
     amount,
@@ -18,7 +26,6 @@ from touchline.streamer.formats.reading import (
     utc_time,
     worth,
 )
-from touchline.streamer.formats.shop import REFUND, Order, Seen, Shop, login, payment
 
 CONVERSION_EVENT, REFUND_EVENT = "purchase", "refund"
 _ARRIVALS = ("page_view", "session_start", "campaign_details", "firebase_campaign")
@@ -59,7 +66,7 @@ _items = msgspec.json.Decoder(list[Any] | None).decode
 _row = msgspec.json.Decoder(_Row).decode
 
 
-def convert(record: bytes, shop: Shop) -> list[Fields]:
+def convert(record: bytes, builder: EventBuilder) -> list[Fields]:
     row = parsed(_row, record)
     if not row.event_name:
         raise missing("event_name")
@@ -73,8 +80,8 @@ def convert(record: bytes, shop: Shop) -> list[Fields]:
         given = _parameters(row)
         page, session = _viewed(row, given), identifier(given.get("ga_session_id"), "ga_session_id")
         if given.get("ignore_referrer") != "true":
-            events += shop.visit(seen, page, session, row.event_name == "page_view")
-    if kind := shop.type_of(row.event_name):
+            events += builder.visit(seen, page, session, row.event_name == "page_view")
+    if kind := builder.type_of(row.event_name):
         given, sale = _parameters(row), row.ecommerce or {}
         ids = (identifier(each.get("transaction_id"), "transaction_id") for each in (sale, given))
         order = Order(

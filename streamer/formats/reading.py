@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from touchline.streamer.events import Rejected
-from touchline.streamer.fields import MAX_AMOUNT, MAX_TEXT
-from touchline.streamer.times import parse_time
+from touchline.streamer.events.event import Rejected
+from touchline.streamer.events.fields import MAX_AMOUNT, MAX_TEXT
+from touchline.streamer.events.times import parse_time
 
 Parsed = TypeVar("Parsed")
 Scalar = str | int | float | None

@@ -4,8 +4,16 @@ from typing import Any
 
 import msgspec
 
-from touchline.streamer.fields import Fields
+from touchline.streamer.events.fields import Fields
 from touchline.streamer.formats.channels import Page
+from touchline.streamer.formats.event_builder import (
+    REFUND,
+    EventBuilder,
+    Order,
+    Seen,
+    login,
+    payment,
+)
 from touchline.streamer.formats.reading import (
     Scalar,
     amount,
@@ -16,7 +24,6 @@ from touchline.streamer.formats.reading import (
     utc_time,
     worth,
 )
-from touchline.streamer.formats.shop import REFUND, Order, Seen, Shop, login, payment
 
 CONVERSION_EVENT, REFUND_EVENT = "Order Completed", "Order Refunded"
 _TYPES = ("page", "screen", "track", "identify", "alias", "group")
@@ -60,7 +67,7 @@ _properties = msgspec.json.Decoder(dict[str, Any] | None).decode
 _page = msgspec.json.Decoder(_Page | None).decode
 
 
-def convert(record: bytes, shop: Shop) -> list[Fields]:
+def convert(record: bytes, builder: EventBuilder) -> list[Fields]:
     message = parsed(_message, record)
     if not message.type:
         raise missing("type")
@@ -76,10 +83,10 @@ def convert(record: bytes, shop: Shop) -> list[Fields]:
     if type_ in ("page", "screen"):
         context = message.context or _NO_CONTEXT
         session = identifier(context.session_id, "context.sessionId")
-        events += shop.visit(seen, _viewed(message, context), session, type_ == "page")
+        events += builder.visit(seen, _viewed(message, context), session, type_ == "page")
     elif type_ == "alias":
         events += login(seen._replace(device=identifier(message.previous_id, "previousId")))
-    elif type_ == "track" and (kind := shop.type_of(message.event)):
+    elif type_ == "track" and (kind := builder.type_of(message.event)):
         given = parsed(_properties, message.properties, "properties") or {}
         record_id = identifier(given.get("refund_id") or message.message_id, "messageId")
         events.append(payment(kind, seen, _order(given, kind), record_id, "properties.order_id"))

@@ -5,11 +5,18 @@ from typing import Any
 
 import msgspec
 
-from touchline.streamer.events import Rejected
-from touchline.streamer.fields import Fields
+from touchline.streamer.events.event import Rejected
+from touchline.streamer.events.fields import Fields
 from touchline.streamer.formats.channels import Page
+from touchline.streamer.formats.event_builder import (
+    REFUND,
+    EventBuilder,
+    Order,
+    Seen,
+    login,
+    payment,
+)
 from touchline.streamer.formats.reading import amount, identifier, missing, parsed, utc_time
-from touchline.streamer.formats.shop import REFUND, Order, Seen, Shop, login, payment
 
 CONVERSION_EVENT, REFUND_EVENT = "transaction", "refund"
 _WIDTH = 131
@@ -48,7 +55,7 @@ Row = dict[str, Any]
 _object = msgspec.json.Decoder(Row).decode
 
 
-def convert(record: bytes, shop: Shop) -> list[Fields]:
+def convert(record: bytes, builder: EventBuilder) -> list[Fields]:
     row = parsed(_object, record) if record.lstrip(b" \r\n")[:1] == b"{" else _cells(record)
     name = _text(row, "event_name") or _text(row, "event")
     if not name:
@@ -64,14 +71,14 @@ def convert(record: bytes, shop: Shop) -> list[Fields]:
         page = Page(url, referrer, source, medium, campaign)
         if row.get("mkt_clickid"):
             page.click_id = _CLICK_IDS.get(_text(row, "mkt_network").lower(), "")
-        events += shop.visit(seen, page, _id(row, "domain_sessionid"), True)
+        events += builder.visit(seen, page, _id(row, "domain_sessionid"), True)
     elif name == _ACTION:
         # A failed payment has a transaction entity too, so the action's type comes first.
         given = _data(row, "unstruct_event").get("type")
         name = str(given or next((n for n in ("refund", "transaction") if _entity(row, n)), ""))
     elif row.get("event") == "struct":
         name = _text(row, "se_action")
-    if kind := shop.type_of(name):
+    if kind := builder.type_of(name):
         events.append(
             payment(kind, seen, _order(row, kind), _id(row, "event_id"), "transaction_id")
         )

@@ -6,15 +6,15 @@ from zoneinfo import ZoneInfo
 import msgspec
 from confluent_kafka import Message
 
-from touchline.streamer.engine.batch import heartbeat_time, partition_of
-from touchline.streamer.engine.notes import is_note
-from touchline.streamer.events import Rejected
-from touchline.streamer.fields import Fields, parse_fields
+from touchline.streamer.events.batch import heartbeat_time, partition_of
+from touchline.streamer.events.control import is_control
+from touchline.streamer.events.event import Rejected
+from touchline.streamer.events.fields import Fields, parse_fields
+from touchline.streamer.events.refusals import refusal
+from touchline.streamer.events.times import parse_time
 from touchline.streamer.formats.converter import FORMATS, Converter
-from touchline.streamer.formats.refusals import refusal
 from touchline.streamer.ingest.lanes import TIMELESS, Keyed
 from touchline.streamer.settings import Settings
-from touchline.streamer.times import parse_time
 
 _encode = msgspec.json.Encoder().encode
 
@@ -58,7 +58,7 @@ class Keying:
         if self._converter:
             return self._converter.convert(record)
         # What workers write to each other means nothing in another namespace.
-        is_internal = is_note(record) or heartbeat_time(record) is not None
+        is_internal = is_control(record) or heartbeat_time(record) is not None
         return [] if is_internal else [parse_fields(record)]
 
     def _keys(self, event: Fields) -> list[str | None]:

@@ -5,7 +5,7 @@ from collections import deque
 from heapq import heappop, heappush
 from typing import NamedTuple
 
-from touchline.streamer.times import NEVER
+from touchline.streamer.events.times import NEVER
 
 TIMELESS = 0  # the time of a record that has no usable one, and so does not wait
 _RECENT = 512
@@ -28,14 +28,14 @@ class Lane:
     which records after it are delivered: sent again weeks behind, they would be rejected as late.
     """
 
-    def __init__(self, offset: int, note: str = "") -> None:
+    def __init__(self, offset: int, metadata: str = "") -> None:
         self.position = offset
         self.end = NEVER  # when the broker was last asked
         self.held: list[Held] = []  # a heap
         self.held_bytes = 0
         self._recent: deque[int] = deque(maxlen=_RECENT)
-        self._start = offset, note
-        done = re.fullmatch(r"before offset (\d+) and time (\d+)", note)
+        self._start = offset, metadata
+        done = re.fullmatch(r"before offset (\d+) and time (\d+)", metadata)
         self._done_offset, self._done_time = map(int, done.groups()) if done else (0, 0)
 
     def add(self, offset: int, time: int, records: Keyed) -> None:
@@ -72,5 +72,5 @@ class Lane:
             return self._start
         if not self.held:
             return self.position, ""
-        note = f"before offset {self.position} and time {self.held[0].time}"
-        return min(each.offset for each in self.held), note
+        metadata = f"before offset {self.position} and time {self.held[0].time}"
+        return min(each.offset for each in self.held), metadata

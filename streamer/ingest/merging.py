@@ -2,8 +2,8 @@
 
 from operator import itemgetter
 
+from touchline.streamer.events.times import NEVER
 from touchline.streamer.ingest.lanes import TIMELESS, Keyed, Lane
-from touchline.streamer.times import NEVER
 
 Place = tuple[str, int]  # a topic and a partition
 

@@ -80,7 +80,9 @@ class Reader:
         marks = {place: lane.mark() for place, lane in lanes.items()}
         if marks == self._committed or not marks:
             return True
-        offsets = [TopicPartition(*place, offset, note) for place, (offset, note) in marks.items()]
+        offsets = [
+            TopicPartition(*place, offset, metadata) for place, (offset, metadata) in marks.items()
+        ]
         try:
             errors = [at.error for at in self._consumer.commit(offsets=offsets, asynchronous=False)]
         except KafkaException as error:

@@ -11,17 +11,17 @@ from confluent_kafka import KafkaError, Message
 
 from touchline.models.errors import UsageError
 from touchline.models.journeys import HOUR, SECOND
+from touchline.streamer.events.times import now
 from touchline.streamer.formats.converter import FORMATS
 from touchline.streamer.ingest.keying import Keying
 from touchline.streamer.ingest.merging import Merge
 from touchline.streamer.ingest.reader import Reader
 from touchline.streamer.ingest.stopping import finish_or_leave
 from touchline.streamer.kafka.admin import Admin
+from touchline.streamer.kafka.backoff import Backoff, Stopped
 from touchline.streamer.kafka.clients import KafkaUnavailable
 from touchline.streamer.kafka.sender import Sender
-from touchline.streamer.patience import Patience, Stopped
 from touchline.streamer.settings import Settings
-from touchline.streamer.times import now
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Ingest:
             if not admin.partition_count(topic):
                 raise UsageError(f"Kafka at {settings.kafka} has no topic {topic}; check its name")
         self._partitions = admin.create_missing_topics().partitions
-        self._patience = Patience(stop)
+        self._backoff = Backoff(stop)
         self._sender = Sender(admin.clients, self._on_slow_delivery)
         self._reader = Reader(admin, f"{settings.namespace}.ingest", self._leave)
         self._next_commit = self._next_report = 0.0
@@ -64,7 +64,7 @@ class Ingest:
                         if self._turn(skip_lost) and once and self._commit():
                             break
                     except KafkaUnavailable as problem:
-                        self._patience.wait(problem)
+                        self._backoff.wait(problem)
         finally:
             self._reader.close()  # which commits, by way of `_leave`
 
@@ -142,4 +142,4 @@ class Ingest:
 
     def _on_slow_delivery(self, waited: float) -> None:
         if waited >= _SLOW_DELIVERY_SECONDS:
-            self._patience.wait(self._admin.clients.unavailable())
+            self._backoff.wait(self._admin.clients.unavailable())

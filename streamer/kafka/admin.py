@@ -15,7 +15,7 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # type: ignore[attr-defined]
 
 from touchline.models.errors import TouchlineError
-from touchline.streamer.engine import feed
+from touchline.streamer.events import feed
 from touchline.streamer.kafka.clients import MAX_MESSAGE_BYTES, Clients, KafkaUnavailable
 from touchline.streamer.settings import Settings
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, KafkaError, Message
 
-from touchline.streamer.engine.batch import Batch, Origin
-from touchline.streamer.outbox import FORWARDED_HEADER
-from touchline.streamer.times import now
+from touchline.streamer.events.batch import Batch, Origin
+from touchline.streamer.events.times import now
 
+FORWARDED_HEADER = "touchline-forwarded"  # marks the input records that workers wrote
 BATCH_RECORDS = 16_000  # more would save little, and keep Redis from its other clients for longer
 BATCH_BYTES = 16 * 1024 * 1024
 

@@ -3,10 +3,10 @@
 from datetime import date, timedelta
 from typing import Any
 
-from touchline.streamer.events import BASELINE, UNATTRIBUTED, UNSCORED
-from touchline.streamer.figures import returns
+from touchline.streamer.events.event import BASELINE, UNATTRIBUTED, UNSCORED
 from touchline.streamer.monitoring.metrics import BusinessMetrics
-from touchline.streamer.summary import Summary, View
+from touchline.streamer.totals.figures import returns
+from touchline.streamer.totals.summary import Summary, View
 
 TOP_CHANNELS = 20
 OTHER = "(other)"

@@ -4,16 +4,16 @@ from datetime import UTC
 
 from touchline.models.bundle import ModelBundle, Scores
 from touchline.models.journeys import SECOND, Journeys
-from touchline.streamer.engine import feed
-from touchline.streamer.engine.cutting import OPEN
 from touchline.streamer.engine.outcome import Outcome
-from touchline.streamer.engine.partition import OutboxEntry
+from touchline.streamer.events import feed
+from touchline.streamer.events.cutting import OPEN
+from touchline.streamer.events.times import now, parse_time
 from touchline.streamer.monitoring.metrics import WorkerMetrics
+from touchline.streamer.state.partition import OutboxEntry
 from touchline.streamer.stores.base import Commit
 from touchline.streamer.stores.connection import RedisConnection
 from touchline.streamer.stores.redis import RedisStore
-from touchline.streamer.times import now, parse_time
-from touchline.streamer.totals import EVENTS, REJECTS
+from touchline.streamer.totals.keys import EVENTS, REJECTS
 
 # Shown at 0 from the start, since Prometheus sees no increase in a series' first sample.
 _REASONS = ("malformed", "invalid", "too_large", "late", "future", "limit", "erased")

@@ -3,8 +3,8 @@
 import threading
 import time
 
+from touchline.streamer.kafka.backoff import Backoff
 from touchline.streamer.monitoring.metrics import WorkerMetrics
-from touchline.streamer.patience import Patience
 
 _BUSY_SECONDS = 15  # a turn of the loop that takes longer is no longer just a large batch
 _STUCK_SECONDS = 300
@@ -54,7 +54,7 @@ class Monitor:
         return b"".join([self.metrics.render(), *shared])
 
 
-class WatchedPatience(Patience):
+class WatchedBackoff(Backoff):
     def __init__(self, stop: threading.Event, monitor: Monitor) -> None:
         super().__init__(stop)
         self._monitor = monitor

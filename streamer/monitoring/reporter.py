@@ -8,10 +8,10 @@ from functools import partial
 
 from touchline.models.errors import TouchlineError
 from touchline.models.journeys import SECOND
-from touchline.streamer.background import Background
-from touchline.streamer.engine import feed
+from touchline.streamer.events import feed
 from touchline.streamer.kafka.admin import Admin
 from touchline.streamer.kafka.sender import Sender
+from touchline.streamer.monitoring.background import Background
 from touchline.streamer.monitoring.monitor import Monitor
 from touchline.streamer.monitoring.summariser import Request, Summariser
 from touchline.streamer.monitoring.vitals import read_vitals

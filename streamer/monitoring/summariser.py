@@ -15,15 +15,15 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from touchline.models.errors import TouchlineError
-from touchline.streamer.engine.stored_totals import read_totals
+from touchline.streamer.events.times import to_datetime
 from touchline.streamer.monitoring.business import set_window, windows
 from touchline.streamer.monitoring.metrics import BusinessMetrics
-from touchline.streamer.status import read_stream_time
+from touchline.streamer.namespace.status import read_stream_time
+from touchline.streamer.state.stored_totals import read_totals
 from touchline.streamer.stores.base import Store
 from touchline.streamer.stores.connection import RedisConnection
 from touchline.streamer.stores.redis import RedisStore
-from touchline.streamer.summary import summarise
-from touchline.streamer.times import to_datetime
+from touchline.streamer.totals.summary import summarise
 
 _NICENESS = 10
 

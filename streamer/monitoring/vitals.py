@@ -8,7 +8,7 @@ from touchline.models.errors import TouchlineError
 from touchline.models.journeys import SECOND
 from touchline.streamer.kafka.admin import Admin
 from touchline.streamer.monitoring.metrics import VitalMetrics
-from touchline.streamer.status import read_lag, read_stream_time
+from touchline.streamer.namespace.status import read_lag, read_stream_time
 from touchline.streamer.stores.connection import RedisConnection
 from touchline.streamer.stores.redis import RedisStore
 

@@ -6,17 +6,17 @@ import signal
 import sys
 from itertools import count
 
-from touchline.streamer.engine.step import Step
+from touchline.streamer.engine.transaction import Transaction
 from touchline.streamer.kafka.sender import Sender
-from touchline.streamer.outbox import Outbox
 from touchline.streamer.stores.base import StoreUnavailable
 from touchline.streamer.stores.redis import RedisStore
+from touchline.streamer.worker.outbox import Outbox
 
 INJECTED = "injected fault"
 # The fault comes when one of these calls has returned, if its arguments pass the check.
 POINTS = {
-    "mid-batch": (Step, "take", lambda *_: True),
-    "computed": (Step, "finish", lambda *_: True),
+    "mid-batch": (Transaction, "take", lambda *_: True),
+    "computed": (Transaction, "finish", lambda *_: True),
     "committed": (
         RedisStore,
         "commit",

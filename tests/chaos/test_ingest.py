@@ -9,18 +9,18 @@ from scripts.kafka_server import KafkaServer
 from scripts.server import wait_until
 from scripts.tracked_shop import ga4, segment, shop, snowplow_tsv
 from tests.chaos.traffic import QUICK_FAILOVER
-from tests.formats.test_replay import WRITERS, outcome
 from tests.integration.live import Live
 from tests.integration.sources import round_robin, source_topic, start_ingest, true_outcome
+from tests.streamer.formats.test_replay import WRITERS, outcome
 from touchline.streamer.kafka.admin import Admin
-from touchline.streamer.patience import Patience
+from touchline.streamer.kafka.backoff import Backoff
 
 pytestmark = [pytest.mark.real_kafka, pytest.mark.chaos]
 
 
 def wait_for_more(admin, count):
     def written():  # a new topic takes a moment to answer
-        return sum(Patience(threading.Event()).retry(lambda: admin.end_offsets(3), 12))
+        return sum(Backoff(threading.Event()).retry(lambda: admin.end_offsets(3), 12))
 
     goal, deadline = written() + count, time.monotonic() + 60
     while written() < goal:

@@ -11,7 +11,7 @@ from scripts.server import wait_until
 from tests.histories import arriving, encode, history
 from touchline.streamer.kafka.admin import Admin
 from touchline.streamer.kafka.clients import connection_options
-from touchline.streamer.status import live_summary
+from touchline.streamer.namespace.status import live_summary
 from touchline.streamer.stores.base import StoreUnavailable
 from touchline.streamer.stores.connection import RedisConnection
 from touchline.streamer.stores.redis import RedisStore

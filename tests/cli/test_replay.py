@@ -6,7 +6,7 @@ import pytest
 from tests.histories import CASES, assert_contains, event, history, with_resends, write_events
 from tests.models.builders import tiny_bundle
 from tests.reference import Reference
-from touchline.offline import sources
+from touchline.offline.replay import sources
 
 
 def lines(path):

@@ -16,9 +16,10 @@ from tests.histories import (
     write_events,
 )
 from tests.reference import DAY, Reference
-from touchline.offline import replay, sources
-from touchline.offline.files import cohorts
-from touchline.offline.files import history as files_history
+from touchline.offline.history import cohorts
+from touchline.offline.history import loading as files_history
+from touchline.offline.replay import run as replay
+from touchline.offline.replay import sources
 
 SALE = [event("a", 0, "tv"), event("o", 1, value=100)]
 

@@ -10,10 +10,10 @@ from tests.histories import event, write_events
 from tests.models.builders import tiny_bundle
 from touchline.models.bundle import ModelBundle
 from touchline.models.incremental.fitting import fit_incremental
-from touchline.offline.dataset import assemble
 from touchline.offline.evaluation.truth import compare
+from touchline.offline.replay.sources import records_source
 from touchline.offline.simulation import simulate
-from touchline.offline.sources import records_source
+from touchline.offline.training.dataset import assemble
 from touchline.streamer.settings import Settings
 
 

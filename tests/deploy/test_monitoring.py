@@ -14,15 +14,15 @@ from tests.integration.live import Live
 from tests.models.builders import random_journeys
 from touchline.models.darnn.inputs import Vocabulary
 from touchline.models.errors import UsageError
-from touchline.offline.replay import replay
-from touchline.offline.sources import records_source
-from touchline.streamer.engine.batch import partition_of
+from touchline.offline.replay.run import replay
+from touchline.offline.replay.sources import records_source
+from touchline.streamer.events.batch import partition_of
 from touchline.streamer.monitoring import server
 from touchline.streamer.monitoring.business import TOP_CHANNELS, set_window
 from touchline.streamer.monitoring.metrics import BusinessMetrics
 from touchline.streamer.monitoring.monitor import Monitor
 from touchline.streamer.settings import Settings
-from touchline.streamer.summary import summarise
+from touchline.streamer.totals.summary import summarise
 
 
 def test_a_taken_port_leads_to_the_next_and_then_to_none(caplog, monkeypatch):

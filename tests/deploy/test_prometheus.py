@@ -15,7 +15,7 @@ from tests.deploy.watching import HOSTILE, ROOT, address_of
 from tests.histories import end_of, event, history
 from tests.models.builders import tiny_bundle
 from touchline.models.bundle import ModelBundle
-from touchline.streamer.registry import Registry
+from touchline.streamer.namespace.registry import Registry
 
 CONFIG = ROOT / "deploy/prometheus"
 RULES = yaml.safe_load((CONFIG / "alerts.yml").read_text())["groups"][0]["rules"]

@@ -13,9 +13,9 @@ from scripts.server import wait_until
 from tests.histories import encode
 from tests.reference import Reference, standing
 from touchline.models.errors import TouchlineError
+from touchline.streamer.namespace.status import StatusReader
 from touchline.streamer.settings import Settings
-from touchline.streamer.status import StatusReader
-from touchline.streamer.summary import View
+from touchline.streamer.totals.summary import View
 
 COMMAND = [str(Path(sys.executable).with_name("touchline"))]
 

@@ -5,8 +5,8 @@ import json
 from kafka import KafkaAdminClient, KafkaProducer
 from kafka.admin import NewTopic
 
-from tests.formats.test_replay import outcome
 from tests.integration.live import COMMAND, touchline
+from tests.streamer.formats.test_replay import outcome
 
 
 def source_topic(live, partitions, name="source"):

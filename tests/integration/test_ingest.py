@@ -8,9 +8,9 @@ from confluent_kafka.admin import AdminClient
 
 from scripts.server import wait_until
 from scripts.tracked_shop import Hit, segment, shop
-from tests.formats.test_replay import outcome
 from tests.integration.sources import round_robin, source_topic, start_ingest, true_outcome
-from touchline.streamer.engine.batch import partition_of
+from tests.streamer.formats.test_replay import outcome
+from touchline.streamer.events.batch import partition_of
 from touchline.streamer.kafka.admin import Admin
 
 pytestmark = pytest.mark.real_kafka

@@ -13,8 +13,8 @@ from tests.integration.live import COMMAND
 from tests.models.builders import tiny_bundle
 from tests.reference import standing
 from touchline.offline.simulation import simulate
-from touchline.streamer import registry as registry_module
-from touchline.streamer.registry import Registry
+from touchline.streamer.namespace import registry as registry_module
+from touchline.streamer.namespace.registry import Registry
 from touchline.streamer.settings import Settings
 
 pytestmark = pytest.mark.real_kafka

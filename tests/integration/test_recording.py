@@ -9,8 +9,8 @@ from tests.chaos.traffic import rough_history
 from tests.histories import assert_contains, encode, event
 from tests.reference import Reference, standing
 from touchline.offline.testing import replay_recording
+from touchline.streamer.events.times import format_time, now
 from touchline.streamer.kafka.admin import Admin
-from touchline.streamer.times import format_time, now
 
 pytestmark = pytest.mark.real_kafka
 

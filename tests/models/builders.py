@@ -12,7 +12,7 @@ from touchline.models.journeys import DAY, HOUR, Categories, Journeys
 from touchline.models.metrics import log_loss
 from touchline.models.splitting import split_for_validation
 from touchline.models.training import train_bundle
-from touchline.offline.dataset import Dataset
+from touchline.offline.training.dataset import Dataset
 
 CHANNELS = ("search", "social", "display", "email", "direct")
 TINY = DarnnOptions(embedding_size=8, hidden_size=8, max_epochs=1, min_batches=1)

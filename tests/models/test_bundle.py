@@ -9,7 +9,7 @@ import torch
 from tests.models.builders import tiny_bundle
 from touchline.models.bundle import ModelBundle
 from touchline.models.errors import TouchlineError
-from touchline.models.learned import SavedModel
+from touchline.models.interface import SavedModel
 from touchline.models.model_files import FORMAT, ModelFiles
 
 WEIGHTS = "darnn.safetensors"

@@ -3,10 +3,10 @@
 import pytest
 
 from tests.models.builders import click_loss_over_base_rate
-from touchline.offline.dataset import assemble
+from touchline.offline.replay.sources import records_source
 from touchline.offline.simulation import simulate
-from touchline.offline.sources import records_source
-from touchline.offline.training import train
+from touchline.offline.training.dataset import assemble
+from touchline.offline.training.train import train
 from touchline.streamer.settings import checked_settings
 
 SETTINGS = checked_settings({"features": "device,segment", "device": "cpu"})

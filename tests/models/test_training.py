@@ -6,10 +6,10 @@ import torch
 
 from tests.models.builders import TINY, click_loss_over_base_rate, random_journeys
 from touchline.models.bundle import ModelBundle
+from touchline.models.darnn.optimizer import ClippedAdam
 from touchline.models.darnn.options import PAPER
 from touchline.models.errors import TouchlineError
 from touchline.models.journeys import Categories
-from touchline.models.optimizer import ClippedAdam
 from touchline.models.splitting import VALIDATION_SHARE, hold_out_users, split_for_validation
 from touchline.models.training import train_bundle
 

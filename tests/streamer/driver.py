@@ -5,15 +5,15 @@ from collections import defaultdict
 
 from tests.histories import START, encode
 from tests.reference import DAY, Tombstone, standing
-from touchline.streamer.engine.batch import Batch, Origin, heartbeat, partition_of
 from touchline.streamer.engine.engine import Engine
-from touchline.streamer.engine.notes import Settled, encode_note
-from touchline.streamer.engine.partition import OUTBOX, Partition
-from touchline.streamer.engine.stored_totals import read_totals
-from touchline.streamer.engine.users import decode_user
+from touchline.streamer.events.batch import Batch, Origin, heartbeat, partition_of
+from touchline.streamer.events.control import Watermark, encode_control
 from touchline.streamer.settings import Settings
+from touchline.streamer.state.partition import OUTBOX, Partition
+from touchline.streamer.state.stored_totals import read_totals
+from touchline.streamer.state.users import decode_user
 from touchline.streamer.stores.memory import MemoryStore
-from touchline.streamer.summary import View, summarise
+from touchline.streamer.totals.summary import View, summarise
 
 NOW = (START + 365 * DAY) * 10**6
 
@@ -74,11 +74,11 @@ class Driver:
     def settle(self):
         self.deliver()
         for each in self.partitions:
-            self.send_to(each.number, [encode_note(Settled(b"", each.position.time))])
+            self.send_to(each.number, [encode_control(Watermark(b"", each.position.stream_time))])
         return self
 
     def beat(self, seconds=None):
-        newest = max(partition.position.time for partition in self.partitions)
+        newest = max(partition.position.stream_time for partition in self.partitions)
         for number in range(self.count):
             self.send_to(number, [heartbeat(seconds * 10**6 if seconds else max(newest, 0))])
         return self

@@ -1,0 +1,1 @@
+"""Markov attribution: a chain's counts, its order, and exact removal effects."""

@@ -1,0 +1,1 @@
+"""Shapley values, and the `shapley` model that is built on them."""

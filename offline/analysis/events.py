@@ -1,0 +1,62 @@
+"""A history's summary, with the parts that only a replay can add."""
+
+from touchline.models.bundle import ModelBundle
+from touchline.models.errors import TouchlineError
+from touchline.models.markov.chain import MAX_ORDER
+from touchline.offline.analysis.findings import Findings
+from touchline.offline.analysis.path_collector import PathCollector
+from touchline.offline.analysis.paths import add_shapley
+from touchline.offline.replay.cohort_run import Sink
+from touchline.offline.replay.run import replay, warn_of_rejects
+from touchline.offline.replay.sources import Source
+from touchline.streamer.engine.engine import Observer
+from touchline.streamer.events.cutting import UserJourney
+from touchline.streamer.settings import Settings
+from touchline.streamer.totals.summary import View, describe_rejects, summarise_with_chain
+
+
+def analyse(
+    source: Source,
+    settings: Settings,
+    model: ModelBundle | None,
+    view: View,
+    *,
+    intervals: bool = False,
+    shapley: bool = False,
+    keep_paths: bool = False,
+    sink: Sink | None = None,
+) -> Findings:
+    """Each option looks at every journey once more, which takes time."""
+    if view.order:
+        counted_at = MAX_ORDER if view.order == "auto" else view.order
+        settings = settings.model_copy(update={"markov_order": counted_at})
+    collector = PathCollector(settings.timezone, view) if shapley or keep_paths else None
+    observers: list[Observer] = [collector.add] if collector else []
+    if intervals:
+        from touchline.offline.analysis.intervals import Intervals  # scipy is slow to import
+
+        observers.append((resampler := Intervals(settings, model, view)).add)
+
+    def observe(journeys: list[UserJourney]) -> None:
+        for observer in observers:
+            observer(journeys)
+
+    run = replay(source, settings, model, sink=sink, on_journeys=observe if observers else None)
+    totals = run.totals
+    summary, chain = summarise_with_chain(totals, view)
+    if source.skipped:
+        summary["events"]["skipped"] = source.skipped
+    if not summary["events"]["accepted"]:
+        cause = "none is before --until" if source.end else "there is none"
+        if reasons := describe_rejects(totals):
+            cause = f"all were rejected ({reasons}); the first: {run.first_problem}"
+        raise TouchlineError(f"no event can be used: {cause}")
+    warn_of_rejects(run)
+    if intervals:
+        resampler.add_to(summary)
+    if collector is None:
+        return Findings(summary)
+    paths = collector.paths()
+    if shapley:
+        add_shapley(summary["channels"], paths)
+    return Findings(summary, chain, paths, collector.days_to_convert(), model, view)

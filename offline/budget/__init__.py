@@ -1,0 +1,1 @@
+"""Budget plans from a summary."""

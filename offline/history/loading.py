@@ -1,0 +1,185 @@
+"""Event files as one finished history, in time order."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from touchline.models.errors import TouchlineError
+from touchline.offline.history.cohorts import COHORT_ROWS, Cohorts, SpilledCohort
+from touchline.offline.history.daily_spend import DailySpend, SpendRow
+from touchline.offline.history.linking import FileLinks
+from touchline.offline.history.numbering import featureless
+from touchline.offline.history.observed import Observed
+from touchline.offline.history.pool import Pool
+from touchline.offline.history.ranking import Ranker
+from touchline.offline.history.rows import HistoryRows
+from touchline.offline.history.spill import Spill, SpilledRecords, open_spill
+from touchline.offline.readers.event_files import read_records
+from touchline.offline.readers.records import Records
+from touchline.offline.spend.reading import matched_channels, read_spend
+from touchline.offline.tables.opening import open_file
+from touchline.streamer.events.event import SPEND
+from touchline.streamer.events.times import NEVER
+from touchline.streamer.settings import Settings
+
+log = logging.getLogger(__name__)
+
+LARGE = 200_000  # rows, from which more processes repay their start
+
+
+class Spend(NamedTuple):
+    """Spend files. Unless days are needed, spend with none falls on the history's first."""
+
+    files: Sequence[Path | tuple[str, Path]]
+    needs_days: bool
+
+
+class History:
+    """Unusable rows are kept, so that they end in the rejects."""
+
+    def __init__(
+        self, spill: Spill, pool: Pool, settings: Settings, until: int | None, for_replay: bool
+    ) -> None:
+        self.pool = pool  # whose processes can read the cohorts
+        self.cohorts: list[SpilledCohort] = []
+        self.rows = 0  # all that `batches` gives, the unusable among them
+        self.unusable = 0
+        self.skipped = 0  # records of another format that mean nothing to attribution
+        self.first_problem: str | None = None
+        self.last_time = -1  # of a touch or conversion
+        self._spill, self._settings, self._until = spill, settings, until
+        self._for_replay = for_replay
+        self._rows = Cohorts(spill, settings, are_many=for_replay)
+        self._links, self._daily_spend = FileLinks(), DailySpend(settings)
+        self._paths: list[Path] = []
+        self._first_time = NEVER
+        self._unseen_features = set(settings.features)
+        self._channels: set[str] = set()
+        self._has_conversions = False
+        self._unread_flag: tuple[Path, str] | None = None
+
+    def batches(self, size: int) -> Iterator[HistoryRows]:
+        """The rows, at most `size` at a time. Each call starts from the beginning."""
+        for cohort in self.cohorts:
+            yield from cohort.batches(size)
+
+    def _load(self, paths: Sequence[Path], spend: Spend | None) -> None:
+        for path in paths:
+            self._load_file(path)
+        if spend and spend.files:
+            first_time = None if spend.needs_days or self._first_time == NEVER else self._first_time
+            table = read_spend(spend.files, self._settings)
+            # Sent spend keeps its names, or sending it again by itself would double it.
+            channels = matched_channels(set(table["channel"]), self._channels, self._for_replay)
+            table = table.with_columns(pl.col("channel").replace(channels))
+            self._daily_spend.add_table(table, len(self._paths), first_time, self._until)
+            self._paths.append(Path("--spend"))
+        self._add_daily_spend()
+        self.cohorts = self._rows.close(self._paths, has_links=False)
+        if self._links:
+            self._apply_links()
+        if self._unread_flag and not self._has_conversions:
+            path, header = self._unread_flag
+            raise TouchlineError(
+                f"{path} has no row of type conversion, but its column {header!r} seems to mark "
+                f"some; read them with --map conversion={header}, or remove that column"
+            )
+        if self.skipped and not self._has_conversions:
+            log.warning("no record is a conversion; name those that are with --conversion-events")
+        if self._unseen_features and self._channels:
+            names = " or ".join(map(repr, sorted(self._unseen_features)))
+            raise TouchlineError(
+                f"no touch in {', '.join(map(str, paths))} has a feature named {names}; add it as "
+                "a column or a key of `features`, or take it out of the `features` setting"
+            )
+
+    def _load_file(self, path: Path) -> None:
+        usable, problems = 0, list[tuple[int, str]]()
+        with open_file(path) as source:
+            ranker = self._ranker(len(self._paths), source.layout)
+            read = read_records(source, self._settings, lambda: not self._has_conversions)
+            parts = map(self._set_aside, read)
+            for frame, seen in self.pool.map(ranker.rank, parts, lambda _: self.rows > LARGE):
+                usable += seen.usable
+                problems += filter(None, [seen.problem])
+                self._note(seen, path, ranker)
+                self.rows += frame.height
+                self._rows.add(frame)
+        self._paths.append(path)
+        problem = "line {}: {}".format(*min(problems)) if problems else None
+        if not usable:
+            hint = ". For another tool's export, give its --format" * (
+                source.layout == "jsonl" and bool(problem)
+            )
+            raise TouchlineError(
+                f"{path} has no usable row; {problem or 'it holds no events'}{hint}"
+            )
+        if problem and not self.first_problem:
+            self.first_problem = f"{path}, {problem}"
+
+    def _set_aside(self, part: Records) -> Records | SpilledRecords:
+        """A replay looks at few records again, so it sorts only their events."""
+        return SpilledRecords.of(part, self._spill) if self._for_replay else part
+
+    def _note(self, seen: Observed, path: Path, ranker: Ranker) -> None:
+        self.unusable += seen.unusable
+        self.skipped += seen.skipped
+        self.last_time = max(self.last_time, seen.last_time)
+        self._first_time = min(self._first_time, seen.first_time)
+        self._unseen_features -= seen.features
+        self._channels |= seen.channels
+        self._has_conversions |= seen.has_conversions
+        if seen.unread_flag:
+            self._unread_flag = path, seen.unread_flag
+        for line, user, event, timestamp, currency in seen.others:
+            if event.kind == SPEND:
+                row = SpendRow(ranker.file, line, event.amount, timestamp, currency)
+                self._daily_spend.add(event, row, adds_up=ranker.layout != "recording")
+            else:
+                self._links.note(user, event)
+
+    def _ranker(self, file: int, layout: str) -> Ranker:
+        return Ranker(self._settings, NEVER if self._until is None else self._until, file, layout)
+
+    def _add_daily_spend(self) -> None:
+        for file, daily_spend in groupby(
+            self._daily_spend.records(), key=lambda each: each[0].file
+        ):
+            part = Records([], [])
+            for row, record in daily_spend:
+                part.add(record, row.line)
+            self._rows.add(self._ranker(file, "jsonl").rank_unchecked(part))
+            self.rows += len(part.records)
+
+    def _apply_links(self) -> None:
+        """Links are known only now, and put rows in other cohorts."""
+        linked = Cohorts(self._spill, self._settings, self._for_replay and self._links.does_all)
+        decoder = featureless(self._settings)
+        for rows in self.batches(COHORT_ROWS):
+            linked.add(self._links.apply(rows, decoder).with_columns(idless=False))
+        self.cohorts = linked.close(self._paths, has_links=True)
+
+
+@contextmanager
+def open_history(
+    paths: Sequence[Path],
+    settings: Settings,
+    until: int | None = None,
+    spend: Spend | None = None,
+    for_replay: bool = False,
+) -> Iterator[History]:
+    """Reads and orders `paths`, leaving out the rows after `until`.
+
+    `for_replay`, the rows come in cohorts and with their events. Otherwise they are one cohort.
+
+    Raises TouchlineError, before any row is given, if a file cannot be read or has no usable row.
+    """
+    with open_spill() as spill, Pool(settings.processes, [spill.descriptor]) as pool:
+        history = History(spill, pool, settings, until, for_replay)
+        history._load(paths, spend)
+        yield history

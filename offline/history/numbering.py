@@ -1,0 +1,73 @@
+"""Ids for a user's id-less rows that share a timestamp, so that each counts, in file order."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+import polars as pl
+
+from touchline.offline.history.observed import Checked
+from touchline.offline.history.rows import LINES_PER_FILE, HistoryRows
+from touchline.streamer.events.decoding import Decoder
+from touchline.streamer.events.event import Event
+from touchline.streamer.events.fields import NO_FEATURES, Fields, parse_fields
+from touchline.streamer.settings import Settings
+
+_TIE = ("rank", "file", "user")
+_CONTENT_ID_LENGTH = 32
+
+
+def featureless(settings: Settings) -> Decoder:
+    return Decoder(settings.model_copy(update={"features": ()}))
+
+
+def is_idless(fields: Fields) -> bool:
+    return fields.event_id is None or not str(fields.event_id).strip()
+
+
+def idless_fields(rows: Checked) -> dict[int, Fields]:
+    """By index. Only a row whose id looks like a content id is parsed again."""
+    maybe = [at for at, event in enumerate(rows.events) if len(event.id) == _CONTENT_ID_LENGTH]
+    written = ((at, parse_fields(rows.part.records[at])) for at in maybe if rows.is_usable[at])
+    return {at: fields for at, fields in written if is_idless(fields)}
+
+
+def number_ties(parts: Iterable[HistoryRows], settings: Settings) -> Iterator[HistoryRows]:
+    """The same ordered rows, with an id written into each id-less record but a tie's first."""
+    decoder = featureless(settings)
+    earlier: pl.DataFrame | None = None  # a tie may run on from one part into the next
+    for part in parts:
+        if part.frame["idless"].any():
+            rows = part.frame.with_row_index().filter("idless")
+            rows = rows.select("index", "rank", "user", file=pl.col("place") // LINES_PER_FILE)
+            rows = rows.with_columns(number=pl.int_range(pl.len()).over(_TIE))
+            counts = rows.group_by(_TIE).agg(count=pl.len().cast(pl.Int64))
+            if earlier is not None:
+                rows = rows.join(earlier, on=_TIE, how="left", maintain_order="left")
+                rows = rows.with_columns(pl.col("number") + pl.col("count").fill_null(0))
+                counts = pl.concat([earlier, counts])
+            earlier = counts.filter(rank=part.frame["rank"][-1]).group_by(_TIE).sum()
+
+            later = rows.filter(pl.col("number") > 0).select("index", "number").iter_rows()
+            part = part.rewritten({at: _numbered(part[at], n, decoder) for at, n in later})
+        yield part
+
+
+def name_flat_rows(
+    idless: dict[int, Fields], events: list[Event], decoder: Decoder
+) -> dict[int, bytes]:
+    """Gives the events at these indexes new ids, and returns records that hold those ids.
+
+    A flat row has only the features that were asked for, so they must not shape its id.
+    """
+    bare = [msgspec.structs.replace(fields, features=NO_FEATURES) for fields in idless.values()]
+    for (at, fields), plain in zip(idless.items(), decoder.check_all(bare)[1], strict=True):
+        assert plain is not None
+        fields.event_id = events[at].id = plain.id
+    return {at: msgspec.json.encode(fields) for at, fields in idless.items()}
+
+
+def _numbered(record: bytes, number: int, decoder: Decoder) -> bytes:
+    fields = parse_fields(record)
+    id_ = decoder.content_id(fields) if is_idless(fields) else fields.event_id
+    fields.event_id = f"~{number:09d}-{id_}"  # "~" sorts after a hex id
+    return msgspec.json.encode(fields)

@@ -1,0 +1,69 @@
+"""What some rows show about their file, beyond their own places in the history."""
+
+from dataclasses import dataclass, field
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+
+from touchline.models.journeys import Flags, Ints
+from touchline.offline.history.daily_spend import Timestamp
+from touchline.offline.readers.records import Records
+from touchline.streamer.events.event import CONVERSION, REFUND, Event, unpack_features
+from touchline.streamer.events.fields import parse_fields
+from touchline.streamer.events.times import NEVER
+
+
+class Other(NamedTuple):
+    """Spend, a link or an erasure, which matters beyond its own row."""
+
+    line: int
+    user: str
+    event: Event
+    timestamp: Timestamp  # as written
+    currency: str | None
+
+
+class Checked(NamedTuple):
+    """Decoded rows. One that is not usable has a stand-in for its event, to be ordered by."""
+
+    part: Records
+    users: list[str]
+    events: list[Event]
+    time: Ints
+    kind: Ints
+    is_usable: Flags
+
+
+@dataclass
+class Observed:
+    usable: int = 0
+    unusable: int = 0
+    skipped: int = 0
+    problem: tuple[int, str] | None = None  # the first line that cannot be used, and why
+    unread_flag: str | None = None
+    features: set[str] = field(default_factory=set)
+    channels: set[str] = field(default_factory=set)
+    has_conversions: bool = False
+    first_time: int = NEVER  # of touches and conversions
+    last_time: int = -1
+    others: list[Other] = field(default_factory=list)
+
+
+def observe(rows: Checked, counts: Flags) -> Observed:
+    """`counts` marks the usable rows that are neither after the history nor in the future."""
+    part, users, events, time, kind, is_usable = rows
+    usable = int(is_usable.sum())
+    found = Observed(usable, len(events) - usable, part.skipped, unread_flag=part.unread_flag)
+    touches = list(compress(events, (is_usable & (kind < CONVERSION)).tolist()))
+    found.channels = {event.channel for event in touches}
+    packs = {event.features for event in touches}
+    found.features = {name for packed in packs for name in unpack_features(packed)}
+    found.has_conversions = bool((is_usable & (kind == CONVERSION)).any())
+    if len(times := time[counts & (kind <= CONVERSION)]):
+        found.first_time, found.last_time = int(times.min()), int(times.max())
+    for at in np.flatnonzero(counts & (kind > CONVERSION) & (kind != REFUND)).tolist():
+        fields = parse_fields(part.records[at])
+        other = Other(part.lines[at], users[at], events[at], fields.timestamp, fields.currency)
+        found.others.append(other)
+    return found

@@ -1,0 +1,1 @@
+"""Files as records: events, other tools' exports, recordings and path tables."""

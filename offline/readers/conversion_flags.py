@@ -1,0 +1,43 @@
+"""The layout in which a 0/1 column on a touch's row says that a conversion followed."""
+
+from typing import Any
+
+import msgspec
+
+from touchline.streamer.events.event import Rejected
+
+FLAG = "conversion"
+FLAG_HEADERS = ("converted", "conversions", "is_conversion", "is_converted")
+YES = ("1", "1.0", "1,0", "true", "t", "yes", "y")
+NO = ("", "0", "0.0", "0,0", "false", "f", "no", "n", "na", "n/a", "null", r"\n")
+UNTYPED = "click"  # a row with no type stands for a visit
+_NO_TOUCH = ("spend", "identify", "refund", "erase")
+_OF_CONVERSION = ("user_id", "timestamp", "value", "currency")
+
+
+def flagged_records(row: dict[str, Any], flag: object) -> list[bytes]:
+    """The row's own event and, if `flag` says so, one conversion at the same time."""
+    said, kind = _word(flag), _word(row.get("type") or "")
+    if said in NO or kind in _NO_TOUCH:
+        return [msgspec.json.encode(row if kind else row | {"type": UNTYPED})]
+    if said not in YES:
+        raise Rejected(
+            "invalid", f"{FLAG} is {str(flag)[:80]!r}; write 1 or 0, with a row for each conversion"
+        )
+    touch, conversion = dict(row), {name: row.get(name) for name in (*_OF_CONVERSION, "event_id")}
+    conversion["type"] = "conversion"
+    if not _word(row.get("channel")):
+        return [msgspec.json.encode(conversion)]
+    if kind in ("", "conversion"):
+        touch["type"] = UNTYPED
+    # The event that the row is of keeps the id, which a click or a refund may name.
+    if _word(given := row.get("event_id")):
+        if kind == "conversion":
+            touch["event_id"] = f"{str(given).strip()}:touch"
+        else:
+            conversion["event_id"] = f"{str(given).strip()}:conversion"
+    return [msgspec.json.encode(touch), msgspec.json.encode(conversion)]
+
+
+def _word(cell: object) -> str:
+    return "" if cell is None else str(cell).strip().lower()

@@ -1,0 +1,41 @@
+"""The columns of an event file, under the `features` and `column_map` settings."""
+
+from dataclasses import replace
+
+from touchline.offline.readers.conversion_flags import FLAG, FLAG_HEADERS
+from touchline.offline.tables.columns import Column, Holds
+from touchline.offline.tables.mapping import mapped
+from touchline.streamer.settings import Settings
+
+FEATURE = "features."
+# How R and databases write a gap. Not for names: NA may be a channel, a campaign or a user.
+_GAPS = ("NA", "N/A", "n/a", "NULL", "null", r"\N")
+_COLUMNS = (
+    Column("event_id", Holds.ID, absent=_GAPS),
+    Column("user_id", Holds.ID, required=True, waived=True),  # spend has none
+    Column("type", required=True),
+    Column("timestamp", Holds.TIME, required=True),
+    Column("channel"),
+    Column("campaign"),
+    Column("cost", Holds.AMOUNT, absent=_GAPS),
+    Column("value", Holds.AMOUNT, fallbacks=("conversion_value", "revenue"), absent=_GAPS),
+    Column("currency", absent=_GAPS),
+    Column("impression_id", Holds.ID, absent=_GAPS),
+    Column("anonymous_id", Holds.ID, absent=_GAPS),
+    Column("conversion_id", Holds.ID, absent=_GAPS),
+    Column("features", absent=_GAPS),
+    Column(FLAG, fallbacks=FLAG_HEADERS),
+)
+
+
+def event_columns(settings: Settings) -> list[Column]:
+    features = [Column(FEATURE + n, headers=(n, FEATURE + n)) for n in settings.features]
+    columns = mapped([*_COLUMNS, *features], settings.column_map)
+    if not has_flag(columns):
+        return columns
+    return [replace(c, required=c.mapped) if c.name == "type" else c for c in columns]
+
+
+def has_flag(columns: list[Column]) -> bool:
+    """Only the user can say so: such a column may as well label every touch of a buyer."""
+    return any(column.name == FLAG and column.mapped for column in columns)

@@ -1,0 +1,62 @@
+"""The feed, as the files that `replay --out` writes."""
+
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import compress
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from touchline.streamer.events import feed
+
+
+class FeedFile:
+    """JSON Lines that end up holding the last revision of each journey, and no retracted one."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._keys = array("q")
+        self._retractions: list[int] = []
+
+    def add(self, key: str, record: bytes | None) -> None:
+        if record is None or feed.is_retraction(record):
+            self._retractions.append(len(self._keys))
+        self._keys.append(hash(key))
+        self._file.write((record or b"") + b"\n")
+
+    def drop_superseded(self, path: Path) -> None:
+        self._file.flush()
+        keys = np.frombuffer(self._keys, np.int64)
+        kept = np.zeros(len(keys), np.bool_)
+        kept[len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1]] = True
+        kept[self._retractions] = False
+        if not kept.all():
+            with path.open("rb") as source:
+                self._file.seek(0)  # what is written never overtakes what has been read
+                self._file.writelines(compress(source, kept))
+            self._file.truncate()
+
+
+@contextmanager
+def open_output(directory: Path) -> Iterator[Callable[[Sequence[feed.Message]], None]]:
+    """The files of an earlier run are replaced only if this one succeeds."""
+    directory.mkdir(parents=True, exist_ok=True)
+    topics = (feed.ATTRIBUTIONS, feed.TIMEOUTS, feed.REJECTS)
+    parts = {topic: directory / f"{topic}.jsonl.part" for topic in topics}
+    with ExitStack() as stack:
+        files = {}
+        for topic, part in parts.items():
+            stack.callback(part.unlink, missing_ok=True)
+            files[topic] = FeedFile(stack.enter_context(part.open("wb")))
+
+        def publish(messages: Sequence[feed.Message]) -> None:
+            for topic, key, record in messages:
+                if file := files.get(topic):
+                    file.add(key, record)
+
+        yield publish
+        for topic, part in parts.items():
+            files[topic].drop_superseded(part)
+            part.replace(part.with_suffix(""))

@@ -1,0 +1,116 @@
+"""Histories as the engine reads them: batches, partition by partition."""
+
+import logging
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import cast
+
+from touchline.offline.history.cohorts import COHORT_ROWS, SpilledCohort
+from touchline.offline.history.loading import History, Spend, open_history
+from touchline.offline.history.pool import Pool
+from touchline.offline.history.rows import HistoryRows
+from touchline.offline.replay.playback import recorded_batches, recorded_partitions
+from touchline.streamer.events.batch import Batch, Origin
+from touchline.streamer.events.times import now
+from touchline.streamer.settings import Settings
+
+log = logging.getLogger(__name__)
+
+BATCH_ROWS = 4000
+
+# Batches with their partitions. Cohorts share no user, so each is a history by itself.
+Cohort = Iterable[tuple[int, Batch]]
+
+
+@dataclass(frozen=True)
+class Source:
+    cohorts: Callable[[], Iterable[Cohort]]  # each call starts from the beginning
+    partitions: int = 1
+    records: int | None = None  # how many, if known
+    end: int | None = None
+    skipped: int = 0
+    pool: Pool = field(default_factory=lambda: Pool(1))
+
+
+@dataclass(frozen=True)
+class FileCohort:
+    """It can be sent to a process of the source's pool."""
+
+    spilled: SpilledCohort
+    batch_rows: int
+
+    def __iter__(self) -> Iterator[tuple[int, Batch]]:
+        offset = 0
+        for rows in self.spilled.batches(self.batch_rows):
+            offset += len(rows)
+            records = cast(Sequence[bytes], rows)  # few are ever looked at
+            yield 0, Batch(records, offset, _located_in(rows), (rows.users, rows.events()))
+
+
+@contextmanager
+def open_source(
+    paths: Sequence[Path], settings: Settings, until: int | None = None, spend: Spend | None = None
+) -> Iterator[Source]:
+    """Recordings as they were recorded. Event files, and a mix of both, in time order."""
+    if not (spend and spend.files) and (partitions := recorded_partitions(paths)):
+        yield Source(lambda: [recorded_batches(paths, settings, until)], partitions, end=until)
+        return
+    with open_files(paths, settings, until, spend, for_replay=True) as history:
+        cohorts = [FileCohort(each, COHORT_ROWS) for each in history.cohorts]
+        end = max(until or 0, history.last_time)
+        yield Source(lambda: cohorts, 1, history.rows, end, history.skipped, history.pool)
+
+
+@contextmanager
+def open_topic(
+    settings: Settings, window: int | None = None, until: int | None = None
+) -> Iterator[Source]:
+    """What arrived in the input topic within `window`, by way of a temporary recording."""
+    from touchline.offline.replay.recorder import record  # files need no Kafka clients
+
+    with tempfile.TemporaryDirectory(prefix="touchline-") as directory:
+        path = Path(directory) / "topic.rec"
+        record(path, settings, None if window is None else max(0, now() - window))
+        with open_source([path], settings, until) as source:
+            yield source
+
+
+@contextmanager
+def open_files(
+    paths: Sequence[Path],
+    settings: Settings,
+    until: int | None,
+    spend: Spend | None,
+    for_replay: bool,
+) -> Iterator[History]:
+    with open_history(paths, settings, until, spend, for_replay) as history:
+        if history.unusable:
+            counts = f"{history.unusable:,} of {history.rows:,} rows"
+            log.warning("%s cannot be used. The first: %s", counts, history.first_problem)
+        if history.skipped:
+            log.info(
+                "%s records mean nothing to attribution and are skipped", f"{history.skipped:,}"
+            )
+        yield history
+
+
+def records_source(records: Sequence[bytes]) -> Source:
+    """JSON records that are already in order."""
+
+    def batches() -> Iterator[tuple[int, Batch]]:
+        for start in range(0, len(records), BATCH_ROWS):
+            part = records[start : start + BATCH_ROWS]
+            yield 0, Batch(part, start + len(part), _numbered_from(start + 1))
+
+    return Source(lambda: [batches()], records=len(records))
+
+
+def _numbered_from(first: int) -> Callable[[int], Origin]:
+    return lambda index: Origin({"line": first + index}, now())
+
+
+def _located_in(rows: HistoryRows) -> Callable[[int], Origin]:
+    return lambda index: Origin(rows.position(index), now())

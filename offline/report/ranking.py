@@ -1,0 +1,111 @@
+"""A summary's channels as the page ranks them, and the model that it leads with."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import isclose
+from typing import Any
+
+from touchline.models.bundle import LEARNED_MODELS
+from touchline.offline.report.plotting import GREY, PALETTE
+from touchline.streamer.events.event import BASELINE, UNATTRIBUTED, UNSCORED
+from touchline.streamer.totals.figures import returns
+
+SHOWN = 10
+_BY_TRUST = ("incremental", "markov", "shapley", "darnn", "linear")
+_NOT_CHANNELS = (BASELINE, UNATTRIBUTED, UNSCORED)
+_MOST_UNSCORED = 0.02
+_CRUMB = 1e-6
+
+
+@dataclass(frozen=True)
+class Channel:
+    name: str
+    spend: float
+    models: dict[str, Any]  # as in a summary
+    touches: float | None = None  # an evaluation does not count them
+    is_group: bool = False
+
+    def interval(self, model: str, measure: str) -> list[float] | None:
+        bounds: list[float] | None = self.models[model].get("intervals", {}).get(measure)
+        return bounds
+
+
+def summed(name: str, channels: Sequence[Channel]) -> Channel:
+    """Ratios come from the sums. Intervals do not add up, so a group has none."""
+    spend = sum(each.spend for each in channels)
+
+    def total(model: str, measure: str) -> float:
+        return float(sum(each.models[model][measure] for each in channels))
+
+    models = {
+        m: returns(total(m, "conversions"), total(m, "value"), spend) for m in channels[0].models
+    }
+    return Channel(name, spend, models, is_group=True)
+
+
+def largest(channels: Sequence[Channel]) -> list[Channel]:
+    """The first few, and the rest as one."""
+    rest = channels[SHOWN:]
+    return [*channels[:SHOWN], summed(others(len(rest)), rest)] if rest[1:] else list(channels)
+
+
+def others(how_many: int) -> str:
+    return f"({how_many:,} others)"
+
+
+def _credits(figures: dict[str, Any]) -> dict[str, Any]:
+    """A fit leaves crumbs such as 1e-15 conversions, whose cost each would be astronomical."""
+    return {
+        model: credit | {"cpa": None} if credit["conversions"] < _CRUMB else credit
+        for model, credit in figures["models"].items()
+    }
+
+
+class Ranking:
+    def __init__(self, channels: dict[str, Any]) -> None:
+        self.rows = {
+            n: Channel(n, each["spend"], _credits(each), each.get("touches"))
+            for n, each in channels.items()
+        }
+        self.models: list[str] = list(next(iter(channels.values()))["models"]) if channels else []
+        # Such a model's credit covers fewer days than the spend, so its returns are too low.
+        self.partial = [
+            model
+            for model in self.models
+            if model in LEARNED_MODELS and self.share_of(UNSCORED, model) > _MOST_UNSCORED
+        ]
+        self.whole = [model for model in self.models if model not in self.partial]
+        self.lead = next((m for m in (*_BY_TRUST, *self.whole) if m in self.whole), "")
+
+        real = [each for name, each in self.rows.items() if name not in _NOT_CHANNELS]
+        self.spend = sum(each.spend for each in real)
+        self.credited = {m: sum(c.models[m]["conversions"] for c in real) for m in self.models}
+        self.channels = sorted(real, key=lambda each: (-self._size(each), -(each.touches or 0)))
+        self.top = largest(self.channels)
+        self.paid = sorted((each for each in real if each.spend > 0), key=lambda c: -c.spend)
+        # Values of 0 or 1 only count conversions, so a return on them would mean nothing.
+        credits = (each.models[self.lead] for each in self.rows.values())
+        self.has_value = any(
+            c["value"] and not isclose(c["value"], c["conversions"], rel_tol=1e-6) for c in credits
+        )
+        self._colours = {c.name: hue for c, hue in zip(self.top, PALETTE, strict=False)}
+
+    def share(self, channel: Channel, model: str) -> float:
+        """Of the conversions that the model credits to channels."""
+        return float(channel.models[model]["conversions"] / (self.credited[model] or 1))
+
+    def share_of(self, name: str, model: str) -> float:
+        """Of all conversions."""
+        if name not in self.rows:
+            return 0.0
+        whole = sum(each.models[model]["conversions"] for each in self.rows.values())
+        return float(self.rows[name].models[model]["conversions"] / (whole or 1))
+
+    def colour(self, name: str) -> str:
+        return self._colours.get(name, GREY)
+
+    def _size(self, channel: Channel) -> float:
+        """A channel matters if it costs much, or if any model credits it with much."""
+        return max(
+            channel.spend / (self.spend or 1), *(self.share(channel, m) for m in self.models)
+        )

@@ -1,0 +1,1 @@
+"""Daily spend, from plain tables and from ad platforms' exports."""

@@ -1,0 +1,1 @@
+"""CSV, xlsx and Parquet tables: read as people save them, and written safely."""

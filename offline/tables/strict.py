@@ -1,0 +1,40 @@
+"""Tables in which every row must be right, such as paths and spend, read whole."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from touchline.models.errors import TouchlineError
+from touchline.offline.tables.columns import LINE, Chunk, Column
+from touchline.offline.tables.opening import open_file
+from touchline.offline.tables.reading import read_table
+from touchline.streamer.settings import Settings
+
+TOTAL = r"(?i)^((grand |sub)?totals?|sum)(:.*)?$"
+
+
+def read_whole(path: Path, columns: Sequence[Column], settings: Settings) -> Chunk:
+    """Raises TouchlineError if a row is broken, or there is none."""
+    with open_file(path) as source:
+        if source.layout in ("jsonl", "recording"):
+            raise TouchlineError(f"{path} holds JSON; give this table as CSV, xlsx or Parquet")
+        chunks = list(read_table(source, columns, settings))
+    for chunk in chunks:
+        for line, problem in chunk.broken.items():
+            raise TouchlineError(f"{path}, line {line}: {problem}")
+    if not any(chunk.frame.height for chunk in chunks):
+        raise TouchlineError(f"{path} has no rows below its header")
+    return replace(chunks[0], frame=pl.concat(chunk.frame for chunk in chunks))
+
+
+def refuse(place: str, frame: pl.DataFrame, wrong: pl.Expr, name: str, fix: str) -> None:
+    """Raises TouchlineError for the first `wrong` row, as `<place> 7: <name> is '…'; <fix>`."""
+    rows = frame.select(wrong).to_series()
+    if rows.any():
+        index = rows.arg_true()[0]
+        line = frame[LINE][index] if LINE in frame.columns else index
+        cell = frame[name][index]
+        written = "empty" if cell is None else repr(str(cell)[:80])
+        raise TouchlineError(f"{place} {line}: {name} is {written}; {fix}")

@@ -1,0 +1,133 @@
+"""Training data. The engine assembles the journeys, so training and serving cannot differ."""
+
+import logging
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from touchline.models.errors import TouchlineError
+from touchline.models.journeys import DAY, Flags, Floats, Journeys
+from touchline.offline.replay.run import replay, warn_of_rejects
+from touchline.offline.replay.sources import Source
+from touchline.streamer.engine.scoring import to_arrays
+from touchline.streamer.events.cutting import CONVERTED, Journey, UserJourney
+from touchline.streamer.settings import Settings, format_duration
+
+log = logging.getLogger(__name__)
+
+Preset = Literal["default", "paper"]
+
+MAX_TOUCHES = {"default": 1_500_000, "paper": 15_000_000}  # kept of each outcome
+PAPER_NEGATIVES = 20  # for each conversion
+_THINNING = 0.7
+
+
+@dataclass(frozen=True)
+class Dataset:
+    journeys: Journeys  # those with touches, open ones too
+    negative_rate: float  # the share kept of those that did not convert, over that of the others
+    end: int
+    timeout: int
+    positive_rate: float = 1.0  # the share kept of those that converted
+
+    @cached_property
+    def is_matured(self) -> Flags:
+        """Conversions close at once and the rest only later, so newer journeys would mislead."""
+        return self.journeys.time[self.journeys.last] + self.timeout < self.end
+
+    @property
+    def absent_features(self) -> list[str]:
+        return [name for name, column in self.journeys.features.items() if not any(column.names)]
+
+    @cached_property
+    def matured(self) -> Journeys:
+        return self.journeys.take(self.is_matured)
+
+
+def assemble(
+    source: Source, settings: Settings, seed: int = 0, preset: Preset = "default"
+) -> Dataset:
+    """A history's journeys, sampled by user if they are too many. Raises if none has matured."""
+    sample = _Sample(settings.features, seed, preset)
+    run = replay(source, settings, on_journeys=sample.add)
+    end = run.time
+    warn_of_rejects(run)
+    dataset = sample.dataset(end, settings.timeout)
+    if not len(dataset.journeys):
+        needed = "journeys of 3 to 20 touches within 14 days" if preset == "paper" else "touches"
+        raise TouchlineError(
+            f"the history has no {needed}, so there is nothing to learn from; "
+            "check the files, --until or --window"
+        )
+    if not dataset.is_matured.any():
+        raise TouchlineError(
+            f"no journey has had time to show its outcome: training needs a history longer than "
+            f"`timeout` ({format_duration(settings.timeout)}). If nothing happened after its last "
+            "event, say when it really ends with --until"
+        )
+    if preset == "paper":
+        conversions = int(dataset.matured.converted.sum())
+        others = len(dataset.matured) - conversions
+        if 0 < PAPER_NEGATIVES * conversions < others:
+            sample.rates[False] *= PAPER_NEGATIVES * conversions / others
+            dataset = sample.dataset(end, settings.timeout)
+    log.info("%s of %s journeys are used", f"{len(dataset.matured):,}", f"{sample.seen:,}")
+    return dataset
+
+
+class _Sample:
+    """Keeps a journey if its user's draw is below its outcome's rate, which falls as it must."""
+
+    def __init__(self, features: tuple[str, ...], seed: int, preset: Preset) -> None:
+        self.seen = 0
+        self.rates = [1.0, 1.0]  # by whether the journey converted
+        self._features = features
+        self._seed = seed + 1  # seed 0 gives `Journeys.user`, which splits are made from
+        self._preset = preset
+        self._parts: list[tuple[Journeys, Floats]] = []
+        self._touches = np.zeros(2)
+
+    def add(self, owned: list[UserJourney]) -> None:
+        kept, draws = [], []
+        for user_id, journey in owned:
+            self.seen += bool(journey.touches)
+            draw = xxh3_64_intdigest(user_id.encode(), self._seed) / 2**64
+            if draw < self.rates[journey.status == CONVERTED] and self._is_wanted(journey):
+                kept.append((user_id, journey))
+                draws.append(draw)
+        if kept or not self._parts:
+            self._parts.append((part := to_arrays(kept, self._features), np.array(draws)))
+            self._touches += _touches_by_outcome(part)
+        while (too_many := self._touches > MAX_TOUCHES[self._preset]).any():
+            self.rates = (np.where(too_many, _THINNING, 1) * self.rates).tolist()
+            self.rates[False] = min(self.rates)
+            self._touches = _touches_by_outcome(self._thin())
+
+    def dataset(self, end: int, timeout: int) -> Dataset:
+        if not self._parts:
+            self.add([])
+        journeys = self._thin()
+        # One order, however the history was batched or partitioned.
+        order = np.lexsort((journeys.user, journeys.time[journeys.first]))
+        negative, positive = self.rates
+        return Dataset(journeys.take(order), negative / positive, end, timeout, positive)
+
+    def _is_wanted(self, journey: Journey) -> bool:
+        touches = journey.touches
+        if self._preset != "paper":
+            return bool(touches)
+        return 3 <= len(touches) <= 20 and touches[-1].time - touches[0].time <= 14 * DAY
+
+    def _thin(self) -> Journeys:
+        journeys = Journeys.concatenate([part for part, _ in self._parts])
+        draws = np.concatenate([draws for _, draws in self._parts])
+        kept = draws < np.where(journeys.converted, self.rates[True], self.rates[False])
+        self._parts = [(journeys.take(kept), draws[kept])]
+        return self._parts[0][0]
+
+
+def _touches_by_outcome(journeys: Journeys) -> Floats:
+    return np.bincount(journeys.converted, journeys.lengths, 2).astype(np.float64)

@@ -1,0 +1,78 @@
+"""Retraining: a new model is activated only if it beats the active one on unseen journeys."""
+
+import logging
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+import numpy as np
+
+from touchline.models.bundle import ModelBundle
+from touchline.models.errors import TouchlineError
+from touchline.models.journeys import Floats, Journeys
+from touchline.models.splitting import sampling_weights
+from touchline.offline.replay.sources import Source
+from touchline.offline.training.dataset import Dataset, assemble
+from touchline.offline.training.train import is_reserved, train_on
+from touchline.streamer.namespace.registry import Registry
+from touchline.streamer.namespace.serving import ServingModel
+from touchline.streamer.settings import Settings
+
+log = logging.getLogger(__name__)
+
+MIN_CONVERSIONS = 10
+_SURE = 1.28  # standard errors: a model that is no better passes one time in ten
+
+
+@dataclass(frozen=True)
+class Verdict:
+    activated: bool
+    candidate: str
+    previous: str | None = None
+    journeys: int = 0
+    candidate_log_loss: float | None = None
+    previous_log_loss: float | None = None
+
+
+def retrain(
+    open_history: Callable[[Settings], AbstractContextManager[Source]],
+    settings: Settings,
+    seed: int = 0,
+) -> Verdict:
+    """Train on journeys as the workers make them, and compare."""
+    registry = Registry.connect(settings)
+    settings = registry.as_workers_have(settings)
+    registry.require_servable(settings.features)
+    with open_history(settings) as source:
+        dataset = assemble(source, settings, seed)
+    for name in dataset.absent_features:
+        log.warning("no touch has the feature %r; for flat files, `send` needs --features", name)
+    candidate = train_on(dataset, settings, seed)
+    # Only now, since someone may have pushed a model meanwhile.
+    active = ServingModel(registry, settings).current()
+    verdict = compare(candidate, active, dataset) if active else Verdict(True, candidate.version)
+    if verdict.activated:
+        registry.push(candidate)
+    return verdict
+
+
+def compare(candidate: ModelBundle, active: ModelBundle, dataset: Dataset) -> Verdict:
+    unseen = dataset.matured.take(is_reserved(dataset.matured))
+    if (conversions := int(unseen.converted.sum())) < MIN_CONVERSIONS:
+        raise TouchlineError(
+            f"models cannot be compared yet: the tenth of users kept for that has {conversions} "
+            f"matured conversions, and needs {MIN_CONVERSIONS}. Model {active.version} stays active"
+        )
+    weights = sampling_weights(unseen.converted, dataset.negative_rate)
+    new, old = (_losses(model, unseen) * weights / weights.sum() for model in (candidate, active))
+    # A user's journeys are alike, so the user is the unit of chance.
+    gains = np.bincount(np.unique(unseen.user, return_inverse=True)[1], old - new)
+    is_better = bool(gains.sum() > _SURE * gains.std() * np.sqrt(len(gains)))
+    losses = float(new.sum()), float(old.sum())
+    return Verdict(is_better, candidate.version, active.version, len(unseen), *losses)
+
+
+def _losses(model: ModelBundle, journeys: Journeys) -> Floats:
+    probability = model.probability(journeys)
+    losses: Floats = -np.log(np.where(journeys.converted, probability, 1 - probability).clip(1e-15))
+    return losses

@@ -1,0 +1,46 @@
+"""Training the learned models on a history."""
+
+from touchline.models.bundle import ModelBundle
+from touchline.models.darnn.options import PAPER
+from touchline.models.errors import TouchlineError
+from touchline.models.journeys import Flags, Journeys
+from touchline.models.training import train_bundle
+from touchline.offline.replay.progress import progress_lines
+from touchline.offline.replay.sources import Source
+from touchline.offline.training.dataset import Dataset, Preset, assemble
+from touchline.streamer.events.times import format_time
+from touchline.streamer.settings import Settings
+
+
+def is_reserved(journeys: Journeys) -> Flags:
+    """The fixed tenth of users that no DARNN is trained on, so any two can be compared fairly."""
+    reserved: Flags = journeys.user % 10 == 0
+    return reserved
+
+
+def train(
+    source: Source, settings: Settings, seed: int = 0, preset: Preset = "default"
+) -> ModelBundle:
+    dataset = assemble(source, settings, seed, preset)
+    for name in dataset.absent_features:
+        raise TouchlineError(f"no touch has the feature {name!r}; check its spelling")
+    return train_on(dataset, settings, seed, preset)
+
+
+def train_on(
+    dataset: Dataset, settings: Settings, seed: int = 0, preset: Preset = "default"
+) -> ModelBundle:
+    matured = dataset.matured
+    with progress_lines("Training") as progress:
+        return train_bundle(
+            matured.take(~is_reserved(matured)),
+            history=dataset.journeys,
+            end=dataset.end,
+            direct_channels=settings.direct_channels,
+            seed=seed,
+            device=settings.device,
+            negative_rate=dataset.negative_rate,
+            progress=progress,
+            metadata={"history_end": format_time(dataset.end)},
+            darnn=PAPER if preset == "paper" else None,
+        )

@@ -1,0 +1,215 @@
+"""From a record's bytes to a checked event. Every event, from any source, passes here."""
+
+import sys
+from collections.abc import Sequence
+from functools import partial
+from zoneinfo import ZoneInfo
+
+import msgspec
+from xxhash import xxh3_128_hexdigest
+
+from touchline.streamer.events.event import (
+    BASELINE,
+    CLICK,
+    CONVERSION,
+    ERASE,
+    IDENTIFY,
+    IMPRESSION,
+    MILLIONTHS,
+    REFUND,
+    SPEND,
+    UNATTRIBUTED,
+    UNSCORED,
+    VISIT,
+    WHOLE_ORDER,
+    Event,
+    Rejected,
+    pack_features,
+)
+from touchline.streamer.events.fields import (
+    MAX_TEXT,
+    Fields,
+    checked_amount,
+    checked_text,
+    feature_text,
+    given_features,
+    missing,
+    needed_text,
+    parse_all,
+    parse_fields,
+    unusable,
+)
+from touchline.streamer.events.memo import Memo
+from touchline.streamer.events.times import parse_times, time_or_none
+from touchline.streamer.settings import Settings
+
+KINDS = {"impression": IMPRESSION, "click": CLICK, "conversion": CONVERSION}
+KINDS |= {"spend": SPEND, "identify": IDENTIFY, "refund": REFUND, "erase": ERASE}
+_RESERVED = frozenset({UNATTRIBUTED, BASELINE, UNSCORED})
+_CACHED_NAMES, _CACHED_FEATURE_BYTES = 16_384, 1024 * 1024
+
+Decoded = tuple[list[str], list[Event | None]]
+
+
+class Decoder:
+    """Checks events under one set of settings."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._zone = ZoneInfo(settings.timezone)
+        self._features = settings.features
+        # The same few come again and again. Shared, they are checked once and hashed once.
+        self._names = Memo(_checked_names, _CACHED_NAMES)
+        kept = partial(_kept_features, settings.features)
+        self._packed_features = Memo(kept, _CACHED_FEATURE_BYTES, len)
+        self._currency = settings.currency
+        self._rates = settings.rates
+
+    def decode(self, record: bytes | None) -> tuple[str, Event]:
+        """A record's user id and event. Raises Rejected."""
+        return self.check(parse_fields(record))
+
+    def decode_all(self, records: Sequence[bytes | None]) -> Decoded:
+        """Each record's user id and event, or no event where `decode` would raise."""
+        return self.check_all(parse_all(records))
+
+    def check(self, fields: Fields) -> tuple[str, Event]:
+        """The user id and event that `fields` describe. Raises Rejected.
+
+        Spend has no user. Its channel, which it is keyed by, stands in.
+        """
+        return self._check(fields, time_or_none(fields.timestamp, self._zone))
+
+    def check_all(self, written: list[Fields]) -> Decoded:
+        """Each user id and event, or no event where `check` would raise."""
+        times = parse_times([fields.timestamp for fields in written], self._zone)
+        ids, events, check = list[str](), list[Event | None](), self._check
+        for fields, time in zip(written, times, strict=True):
+            try:
+                user_id, event = check(fields, time)
+            except Rejected:
+                ids.append("")
+                events.append(None)
+            else:
+                ids.append(user_id)
+                events.append(event)
+        return ids, events
+
+    def _check(self, fields: Fields, time: int | None) -> tuple[str, Event]:
+        kind = KINDS.get(fields.type)  # type: ignore[arg-type]
+        if kind is None:
+            kind = _kind(fields.type)
+        user_id, event_id = fields.user_id, fields.event_id
+        if type(user_id) is type(event_id) is str and len(user_id) + len(event_id) <= MAX_TEXT:
+            user_id, event_id = user_id.strip(), event_id.strip()
+        else:
+            user_id, event_id = checked_text(user_id, "user_id"), checked_text(event_id, "event_id")
+        if not user_id and kind != SPEND:
+            raise missing("user_id")
+        if time is None:
+            raise _bad_timestamp(fields.timestamp)
+
+        if kind < CONVERSION:
+            channel, campaign = self._names[fields.channel, fields.campaign]
+            if not (cost := fields.cost):
+                amount = 0
+            elif fields.currency:
+                amount = self._money(cost, "cost", fields.currency)
+            else:
+                amount = checked_amount(cost, "cost")
+            # Adding gives bytes in half the time that `bytes` takes.
+            features = self._packed_features[b"" + fields.features] if self._features else ""
+            event = Event(time, kind, event_id, amount, channel, campaign, features)
+            if kind == CLICK:
+                event.refers_to = checked_text(fields.impression_id, "impression_id")
+                if not event.refers_to and (visit := checked_text(fields.visit_id, "visit_id")):
+                    event.refers_to = VISIT + visit
+        else:
+            event = Event(time, kind, event_id)
+            user_id = self._check_other(fields, user_id, event)
+        if not event_id:
+            event.id = _content_id(user_id, event, fields)
+        return user_id, event
+
+    def _check_other(self, fields: Fields, user_id: str, event: Event) -> str:
+        if event.kind == CONVERSION:
+            event.amount = self._money(fields.value or 0, "value", fields.currency)
+        elif event.kind == SPEND:
+            event.channel, event.campaign = self._names[fields.channel, fields.campaign]
+            if fields.cost is None or not str(fields.cost).strip():
+                raise missing("cost")
+            event.amount = self._money(fields.cost, "cost", fields.currency)
+            return event.channel
+        elif event.kind == IDENTIFY:
+            event.refers_to = needed_text(fields.anonymous_id, "anonymous_id")
+        elif event.kind == REFUND:
+            event.refers_to = needed_text(fields.conversion_id, "conversion_id")
+            value = "" if fields.value is None else str(fields.value).strip()
+            event.amount = self._money(value, "value", fields.currency) if value else WHOLE_ORDER
+        return user_id
+
+    def content_id(self, fields: Fields) -> str:
+        """The id that the event has if it is given none, whatever its currency is worth."""
+        bare = msgspec.structs.replace(fields, currency=None, event_id="-")
+        return _content_id(*self.check(bare), fields)
+
+    def _money(self, written: str | float, field: str, currency: str | None) -> int:
+        amount = checked_amount(written, field)
+        if currency and amount and (code := currency.strip().upper()) not in ("", self._currency):
+            if code not in self._rates:
+                fix = f"totals are in {self._currency}; change `currency`, or add it to `rates`"
+                raise unusable("currency", currency, fix)
+            return checked_amount(
+                amount * self._rates[code] / MILLIONTHS, f"{field} after conversion"
+            )
+        return amount
+
+
+def _kept_features(names: Sequence[str], written: bytes) -> str:
+    given = given_features(written)
+    texts = {name: feature_text(given.get(name), name) for name in names}
+    return pack_features({name: text for name, text in texts.items() if text})
+
+
+def _checked_names(written: tuple[str | int | None, str | int | None]) -> tuple[str, str]:
+    channel, campaign = written
+    name = needed_text(channel, "channel")
+    if name in _RESERVED:
+        raise unusable("channel", name, "Touchline reserves that name; choose another")
+    return sys.intern(name), checked_text(campaign, "campaign")
+
+
+def _kind(written: str | None) -> int:
+    name = (written or "").strip().lower()
+    if not name:
+        raise missing("type")
+    if name not in KINDS:
+        raise unusable("type", written, f"use one of {', '.join(KINDS)}")
+    return KINDS[name]
+
+
+def _content_id(user_id: str, event: Event, fields: Fields) -> str:
+    """The id of an event that has none. It must never change: resends are known by it."""
+    amount = {CONVERSION: fields.value, REFUND: fields.value, IDENTIFY: 0, ERASE: 0}.get(
+        event.kind, fields.cost
+    )
+    given = given_features(bytes(fields.features))
+    features = {name: value for name, value in given.items() if value is not None}
+    content = (
+        user_id,
+        event.kind,
+        event.time,
+        event.channel,
+        event.campaign,
+        checked_amount(amount or 0, "amount"),
+        (fields.currency or "").strip().upper(),
+        event.refers_to,
+        features,
+    )
+    return xxh3_128_hexdigest(msgspec.json.encode(content, order="sorted"))
+
+
+def _bad_timestamp(written: object) -> Rejected:
+    if written in (None, ""):
+        return missing("timestamp")
+    fix = "write ISO 8601 (2026-03-01T09:30:00Z) or a Unix number, from 1970 on"
+    return unusable("timestamp", written, fix)

@@ -1,0 +1,50 @@
+"""What the engine knows of an event, and why one may be turned away."""
+
+import msgspec
+
+IMPRESSION, CLICK, CONVERSION, SPEND, IDENTIFY, REFUND, ERASE = range(7)
+WHOLE_ORDER = -1  # the amount of a refund that names none
+MILLIONTHS = 1_000_000
+WHOLE = 10**12  # one conversion's credit
+
+UNATTRIBUTED, BASELINE, UNSCORED = "(unattributed)", "(baseline)", "(unscored)"
+VISIT = "\x1f"  # before a visit's id in `refers_to`. Other ids are trimmed, so none starts with it
+_MARK = "\x1f"
+
+
+class Event(msgspec.Struct, array_like=True, gc=False):
+    """A checked event. Notes and refunds store its fields in this order."""
+
+    time: int  # microseconds since 1970
+    kind: int
+    id: str
+    amount: int = 0  # a cost or a value, in millionths
+    channel: str = ""
+    campaign: str = ""
+    features: str = ""  # see `pack_features`
+    refers_to: str = ""  # a click's impression or visit, a refund's conversion, or an id to link
+    via: bytes | None = None  # the key of the anonymous id that it was moved from
+
+
+def pack_features(features: dict[str, str]) -> str:
+    """Names and values in one string, which is far cheaper to store and load than a dict."""
+    return _MARK.join(text.replace(_MARK, " ") for pair in features.items() for text in pair)
+
+
+def unpack_features(packed: str) -> dict[str, str]:
+    parts = packed.split(_MARK)
+    return dict(zip(parts[::2], parts[1::2], strict=False))
+
+
+def event_order(event: Event) -> tuple[int, bool, str]:
+    """By timestamp, then touches before conversions, then id."""
+    return event.time, event.kind == CONVERSION, event.id
+
+
+class Rejected(Exception):
+    """An event that cannot be used. The message names the field and the fix."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.message = message

@@ -1,0 +1,1 @@
+"""What all workers of a namespace share: its fingerprint, its models and its status."""

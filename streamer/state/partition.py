@@ -1,0 +1,157 @@
+"""One partition's state in a store: how it is laid out, loaded and committed."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import msgspec
+
+from touchline.streamer.events.feed import Message
+from touchline.streamer.events.times import NEVER
+from touchline.streamer.events.user_ids import UserKey
+from touchline.streamer.state.daily_spend import DAILY_SPEND
+from touchline.streamer.state.packing import LABELS, Packer
+from touchline.streamer.state.stored_totals import StoredTotals
+from touchline.streamer.state.timers import Timers
+from touchline.streamer.state.users import User, decode_user, encode
+from touchline.streamer.stores.base import USERS, Commit, Store, Write
+from touchline.streamer.stores.fencing import FencingToken
+from touchline.streamer.totals.keys import Totals
+
+META, OUTBOX, TIMEOUTS, EXPIRIES = "meta", "outbox", "timeouts", "expiries"
+
+_decode_messages = msgspec.msgpack.Decoder(list[Message]).decode
+
+
+class Position(msgspec.Struct):
+    """How far a partition has come."""
+
+    offset: int = 0  # of the next record to read
+    # The newest accepted timestamp. It makes events late and journeys final.
+    stream_time: int = msgspec.field(default=-1, name="time")
+    # The later of stream time and the newest heartbeat. It times journeys out.
+    timeout_clock: int = msgspec.field(default=-1, name="clock")
+    next_timeout: int = NEVER
+    next_expiry: int = NEVER
+    has_links: bool = False
+    # The stream time by which all events that links move to this partition have been read.
+    watermark: int = msgspec.field(default=-1, name="settled")
+    revision_lead: int = 0  # of `revision` over the offset; 0 unless Kafka has lost records
+
+    @classmethod
+    def of(cls, meta: Mapping[str, bytes]) -> "Position":
+        return msgspec.json.decode(meta["position"], type=cls) if "position" in meta else cls()
+
+
+@dataclass
+class Update:
+    """What one step does to a partition."""
+
+    position: Position
+    users: dict[UserKey, User]
+    timeouts: dict[UserKey, int]
+    expiries: dict[UserKey, int]
+    daily_spend: dict[str, bytes]
+    totals: Totals
+    messages: list[Message]
+
+
+class OutboxEntry(NamedTuple):
+    """Messages that are committed, and stay in the store until they are delivered."""
+
+    partition: int
+    name: str
+    messages: list[Message]
+
+
+class Partition:
+    """A view of the state as of one commit. After any exception, throw it away and load anew."""
+
+    def __init__(self, store: Store, number: int, count: int, tally: Totals | None = None) -> None:
+        """With a `tally`, totals are added to it and not stored."""
+        self.number, self.count, self._tally = number, count, tally
+        snapshot = store.snapshot(number, (META, OUTBOX, TIMEOUTS, EXPIRIES), (LABELS,))
+        self.fence = FencingToken(store, number, snapshot.token)
+        self.meta = snapshot.tables[META]
+        self.position = Position.of(self.meta)
+        self.packer = Packer(snapshot.logs[LABELS])
+        self.timeouts = Timers(TIMEOUTS, snapshot.tables[TIMEOUTS], self.fence.logs)
+        self.expiries = Timers(EXPIRIES, snapshot.tables[EXPIRIES], self.fence.logs)
+        self.undelivered = [
+            OutboxEntry(number, name, _decode_messages(entry))
+            for name, entry in sorted(snapshot.tables[OUTBOX].items())
+        ]
+        self._totals = StoredTotals(self.fence)
+
+    @property
+    def has_due_timers(self) -> bool:
+        at = self.position
+        return at.next_timeout < at.timeout_clock or at.next_expiry < at.stream_time
+
+    def all_users(self) -> list[bytes]:
+        """Every stored user, still packed. For the end of a replay, not for a live store."""
+        return self.fence.store.values(self.number, USERS)
+
+    def set_meta(self, fields: dict[str, bytes]) -> None:
+        self.fence.store.commit(done := self.fence.commit_of(Write(sets={META: fields})))
+        self.fence.token, self.meta = done.new_token, self.meta | fields
+        self.position = Position.of(self.meta) if "position" in fields else self.position
+
+    def skip_to(self, offset: int) -> None:
+        at = self.position
+        # Revisions must keep rising even if the offset falls.
+        lead = at.revision_lead + max(0, at.offset - offset)
+        moved = msgspec.structs.replace(at, offset=offset, revision_lead=lead)
+        self.set_meta({"position": msgspec.json.encode(moved)})
+
+    def prepare(self, update: Update) -> tuple[Commit, OutboxEntry]:
+        """What stores the update, and what may be published once it has."""
+        write, position, users = Write(), update.position, update.users
+        write.sets[USERS] = kept = {k: encode(u) for k, u in users.items() if u.count or u.rare}
+        write.deletes[USERS] = list(users.keys() - kept.keys())
+        write.sets[DAILY_SPEND] = update.daily_spend
+        self.packer.save(write)
+        self.timeouts.save(update.timeouts, write)
+        self.expiries.save(update.expiries, write)
+        position.next_timeout, position.next_expiry = self.timeouts.earliest, self.expiries.earliest
+        write.sets[META] = {"position": msgspec.json.encode(position)}
+        if self._tally is None:
+            self._totals.save(update.totals, write)
+        else:
+            self._tally.add(update.totals.items())
+
+        commit = self.fence.commit_of(write)
+        # The offset comes first so that entries are published again in their order.
+        name = f"{position.offset:019}-{commit.new_token.decode()}"
+        if update.messages:
+            write.sets[OUTBOX] = {name: encode(update.messages)}
+        return commit, OutboxEntry(self.number, name, update.messages)
+
+
+def read_users(wanted: Mapping[Partition, Sequence[UserKey]]) -> list[dict[UserKey, User]]:
+    """The stored ones among each partition's users. Raises Fenced if any state has moved on."""
+    reads = [partition.fence.read_of(keys) for partition, keys in wanted.items()]
+    stored = _store_of(wanted).read_users(*reads) if wanted else []
+    return [
+        {key: decode_user(raw) for key, raw in zip(keys, values, strict=True) if raw}
+        for keys, values in zip(wanted.values(), stored, strict=True)
+    ]
+
+
+def require_current(partitions: Iterable[Partition]) -> None:
+    """Raise Fenced if any state in the store is no longer the one in view."""
+    read_users(dict.fromkeys(partitions, ()))
+
+
+def commit(updates: Mapping[Partition, Update]) -> list[OutboxEntry]:
+    """Store all of each update or none of it. Raises Fenced if any state has moved on."""
+    prepared = [partition.prepare(update) for partition, update in updates.items()]
+    _store_of(updates).commit(*(each for each, _ in prepared))
+    for (partition, update), (done, _) in zip(updates.items(), prepared, strict=True):
+        partition.fence.token, partition.position = done.new_token, update.position
+    return [entry for _, entry in prepared]
+
+
+def _store_of(partitions: Iterable[Partition]) -> Store:
+    (store,) = {partition.fence.store for partition in partitions}
+    return store

@@ -1,0 +1,57 @@
+"""Totals of any number of partitions, kind by kind, as summaries read them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from touchline.streamer.totals.keys import EVENTS, REJECTS, Key
+from touchline.streamer.totals.rows import DAY, FIRST_NAME, KIND, Codes, Rows
+
+
+@dataclass(frozen=True)
+class Columns:
+    names: list[Any]  # by code
+    kinds: dict[str, Rows]
+
+    @classmethod
+    def of(cls, totals: Mapping[Key, int]) -> Self:
+        codes = Codes()
+        return cls.joined([(Rows.of(totals, totals.values(), codes).by_kind(), codes)])
+
+    @classmethod
+    def joined(cls, sources: Iterable[tuple[Iterable[Rows], Codes]]) -> Self:
+        """Each source has codes of its own, and gives rows of one kind at a time."""
+        shared, parts = Codes(), defaultdict(list)
+        for of_kinds, codes in sources:
+            recoded = shared.of(codes.names)
+            for rows in of_kinds:
+                for names in rows.keys[FIRST_NAME:]:
+                    names[:] = recoded.take(names)
+                parts[codes.names[rows.keys[KIND, 0]]].append(rows)
+        return cls(shared.names, {kind: Rows.joined(parts.pop(kind)) for kind in list(parts)})
+
+    def within(self, days: range) -> Self:
+        """Counters of events and rejects have no day, and stay whole."""
+        kinds = dict(self.kinds)
+        for kind in kinds.keys() - {EVENTS, REJECTS}:
+            day = kinds[kind].keys[DAY]
+            if not (inside := (day >= days.start) & (day < days.stop)).all():
+                kinds[kind] = kinds[kind].where(inside)
+        return replace(self, kinds=kinds)
+
+    def sums(self, kind: str, *places: int) -> dict[Key, int]:
+        """By what stands at `places` in the kind's keys. No sum is 0."""
+        if kind not in self.kinds:
+            return {}
+        rows = self.kinds[kind].summed(places)
+        parts = (self._named(at, rows.keys[at].tolist()) for at in places)
+        return dict(zip(zip(*parts, strict=True), rows.amounts(), strict=True))
+
+    def without_days(self, kind: str) -> Rows:
+        """The sums of all days, still in codes."""
+        rows = self.kinds.get(kind) or Rows.of((), (), Codes())
+        return rows.summed(range(FIRST_NAME, len(rows.keys)))
+
+    def _named(self, place: int, codes: list[int]) -> Sequence[Any]:
+        return codes if place == DAY else list(map(self.names.__getitem__, codes))

@@ -1,0 +1,104 @@
+"""The summary: totals turned into each channel's credit and return under each model."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, Literal
+
+import numpy as np
+
+from touchline.models.markov.chain import Chain, ChainTooLarge
+from touchline.models.rules import RULE_MODELS
+from touchline.streamer.events.event import MILLIONTHS
+from touchline.streamer.events.feed import SCHEMA
+from touchline.streamer.events.times import NEVER, day_number
+from touchline.streamer.totals import keys as kinds
+from touchline.streamer.totals.channel_rows import channel_rows
+from touchline.streamer.totals.columns import Columns
+from touchline.streamer.totals.figures import Order, add_markov, at_order, rank_of
+from touchline.streamer.totals.keys import Key, Totals
+from touchline.streamer.totals.rows import FIRST_NAME, Rows
+
+log = logging.getLogger(__name__)
+
+Summary = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class View:
+    """Which days a summary covers, both ends included, and how it splits each channel."""
+
+    first_day: date | None = None
+    last_day: date | None = None
+    by: Literal["channel", "campaign", "day"] = "channel"
+    order: Order | None = None  # of the Markov chain, if not the one that it was counted at
+
+    @property
+    def days(self) -> range:
+        first = day_number(self.first_day) if self.first_day else -NEVER
+        return range(first, day_number(self.last_day) + 1 if self.last_day else NEVER)
+
+
+def summarise(totals: Totals | Columns, view: View | None = None) -> Summary:
+    return summarise_with_chain(totals, view or View())[0]
+
+
+def summarise_with_chain(totals: Totals | Columns, view: View) -> tuple[Summary, Chain | None]:
+    """A chain too large is left out, so that the other figures stand."""
+    shown = (Columns.of(totals) if isinstance(totals, Totals) else totals).within(view.days)
+
+    def by_name(kind: str) -> dict[Any, int]:
+        return {name: amount for (name,), amount in shown.sums(kind, FIRST_NAME).items()}
+
+    models = sorted({*RULE_MODELS, *by_name(kinds.SCORED[0])}, key=rank_of)
+    channels = channel_rows(shown, models, view.by)
+    count, value = map(by_name, kinds.CONVERTED)
+    touched, untouched = (
+        (count.get(had, 0), value.get(had, 0) / MILLIONTHS) for had in (True, False)
+    )
+    chain: Chain | None
+    try:
+        add_markov(channels, chain := at_order(_chain(shown), view.order), touched, untouched)
+    except ChainTooLarge as refusal:
+        log.warning("markov is left out: %s", refusal)
+        chain = None
+
+    events, rejects, journeys = map(by_name, (kinds.EVENTS, kinds.REJECTS, kinds.JOURNEYS))
+    summary = {
+        "schema": SCHEMA,
+        "events": {
+            "accepted": events.get("accepted", 0) + events.get("moved", 0),
+            "duplicate": events.get("duplicate", 0),
+            "rejected": sum(rejects.values()),
+        },
+        "rejects": dict(sorted(rejects.items())),
+        "journeys": {name: journeys.get(name, 0) for name in ("converted", "timed_out", "open")},
+        "conversions": sum(count.values()),
+        "value": sum(value.values()) / MILLIONTHS,
+        "markov_order": chain and chain.order,
+        "channels": channels,
+    }
+    return summary, chain
+
+
+def describe_rejects(totals: Totals) -> str:
+    counts = sorted((key[2], n) for key, n in totals.items() if key[0] == kinds.REJECTS and n)
+    return ", ".join(f"{count:,} {reason}" for reason, count in counts)
+
+
+def _chain(totals: Columns) -> Chain:
+    steps, exits, worth = map(totals.without_days, (kinds.STEPS, *kinds.EXITS))
+
+    def states(rows: Rows) -> Iterator[Key]:
+        return zip(*rows.keys[FIRST_NAME:].tolist(), strict=True)
+
+    values = dict(zip(states(worth), worth.amounts(), strict=True))
+    return Chain.from_codes(
+        totals.names,
+        steps.keys[FIRST_NAME:],
+        steps.floats(),
+        exits.keys[FIRST_NAME:],
+        exits.floats(),
+        np.array([values.get(state, 0) for state in states(exits)], float),
+    )

@@ -1,0 +1,1 @@
+"""The live worker: its loop, the commit protocol, the outbox and heartbeats."""

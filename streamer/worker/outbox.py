@@ -1,0 +1,54 @@
+"""Committed messages on their way to Kafka. They leave the store only once they are delivered."""
+
+from collections import defaultdict
+
+from touchline.streamer.events import feed
+from touchline.streamer.events.batch import partition_of
+from touchline.streamer.kafka.records import FORWARDED_HEADER
+from touchline.streamer.kafka.sender import Sender
+from touchline.streamer.state.partition import OUTBOX, OutboxEntry
+from touchline.streamer.stores.base import Store
+
+MAX_UNDELIVERED = 50_000
+
+
+class Outbox:
+    def __init__(
+        self, store: Store, sender: Sender, topics: dict[str, str], partitions: int
+    ) -> None:
+        self._store = store
+        self._sender = sender
+        self._topics = topics
+        self._partitions = partitions
+        self._names: dict[int, list[str]] = defaultdict(list)
+        self.undelivered = 0
+
+    def publish(self, entry: OutboxEntry) -> None:
+        """Start sending an entry. Blocks, and so pauses input, when too much is undelivered."""
+        if not entry.messages:
+            return
+        topics = self._topics
+        self._sender.put_all(
+            (topics[suffix], key, value)
+            for suffix, key, value in entry.messages
+            if suffix not in (feed.EVENTS, feed.CONTROL)
+        )
+        for suffix, key, record in entry.messages:
+            if suffix == feed.EVENTS:
+                target = partition_of(key, self._partitions)
+                self._sender.put(topics[suffix], key, record, target, FORWARDED_HEADER)
+            elif suffix == feed.CONTROL:
+                self._sender.put(topics[feed.EVENTS], None, record, int(key), FORWARDED_HEADER)
+        self._names[entry.partition].append(entry.name)
+        self.undelivered += len(entry.messages)
+        if self.undelivered > MAX_UNDELIVERED:
+            self.flush()
+
+    def flush(self) -> None:
+        """Wait for delivery, then delete the entries by name, which spares a successor's."""
+        if not self._names:
+            return
+        self._sender.flush()
+        self.undelivered = 0
+        self._store.discard(OUTBOX, self._names)
+        self._names.clear()

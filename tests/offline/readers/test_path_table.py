@@ -1,0 +1,120 @@
+"""Path tables in, and tables out."""
+
+import csv
+import random
+import subprocess
+import sys
+from datetime import date
+
+import polars as pl
+import pytest
+
+from touchline.models.errors import TouchlineError, UsageError
+from touchline.offline.readers.path_table import read_path_table
+from touchline.offline.tables.writing import write_table
+from touchline.streamer.settings import Settings
+
+HEADER = "path,total_conversions,total_conversion_value,total_null\n"
+CLEAN = HEADER + "007 > NA,1.5,1259.9,3\n,2,20,0\nNA,0,,7\n"
+ROWS = [("007 > NA", 1.5, 1259.9, 3), ("", 2, 20, 0), ("NA", 0, 0, 7)]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(source, **settings):
+        if isinstance(source, str):
+            (tmp_path / "paths.csv").write_text(source)
+            source = tmp_path / "paths.csv"
+        table = read_path_table(source, Settings(**settings))
+        amounts = dict.fromkeys(["conversions", "value", "nulls"], pl.Float64)
+        assert table.schema == pl.Schema({"path": pl.String} | amounts)
+        return table.rows()
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        CLEAN,
+        "Paths\n\n" + CLEAN.replace(",", ";").replace(".", ",").replace("total_", "Total "),
+        CLEAN + "Grand Total,3.5,1279.9,10\n",
+        pl.read_csv(CLEAN.encode()),
+        pl.read_csv(CLEAN.encode(), infer_schema=False),
+        pl.read_csv(CLEAN.encode(), schema_overrides={"path": pl.Categorical}),
+    ],
+)
+def test_every_form_gives_the_same_table(read, source):
+    assert read(source) == ROWS
+
+
+def test_other_names_and_optional_columns(read):
+    column_map = {"path": "Journey", "total_conversions": "orders"}
+    assert read("journey,orders\na,1\nTotal,2\n", column_map=column_map) == [
+        ("a", 1, 0, 0),
+        ("Total", 2, 0, 0),
+    ]
+    with pytest.raises(TouchlineError, match=r"'lost' \(for total_null\); its columns are 'path'"):
+        read(CLEAN, column_map={"total_null": "lost"})
+    with pytest.raises(UsageError, match="nothing is named 'journey'"):
+        read(CLEAN, column_map={"journey": "path"})
+
+
+@pytest.mark.parametrize("cell", ["NaN", "NA", "inf", "-1", "lots", ""])
+@pytest.mark.parametrize("row", ["b,{},1,1", "b,1,{},1", "b,1,1,{}"])
+def test_a_wrong_amount_names_its_line(read, row, cell):
+    with pytest.raises(TouchlineError, match=f"line 4: total_.* is '?{cell or 'empty'}"):
+        read(f"{HEADER}a,1,1,1\n\n{row.format(cell)}\n")
+
+
+@pytest.mark.parametrize("cell", [float("nan"), float("inf"), -1.0, None])
+def test_a_wrong_amount_in_a_frame_names_its_row(read, cell):
+    with pytest.raises(TouchlineError, match="row 1: total_conversion_value is"):
+        read(pl.DataFrame({"path": ["a", "b"], "conversions": [1, 1], "value": [1.0, cell]}))
+
+
+def test_a_short_row_is_not_dropped(read):
+    with pytest.raises(TouchlineError, match="line 5: the row has 2 fields"):
+        read(CLEAN + "a,1\n")
+
+
+def test_readers_import_nothing_heavy():
+    code = (
+        "import sys, touchline.offline.files.path_table, touchline.offline.files.spend;"
+        "print({'torch', 'kafka', 'confluent_kafka', 'redis'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_an_exported_table_reads_back_the_same(read, tmp_path, name):
+    rng = random.Random(1)
+    paths = ["".join(rng.choices("=+-@'\t\r\",;a", k=rng.randrange(5))) + "x" for _ in range(500)]
+    paths = paths if name == "out.csv" else map(str.strip, paths)  # names are trimmed
+    rows = [(path, rng.random(), 1.234, 10 ** rng.uniform(-12, 12)) for path in ["", *paths]]
+    frame = pl.DataFrame(rows, ["path", "conversions", "value", "nulls"], orient="row")
+    write_table(frame, tmp_path / name)
+    assert read(tmp_path / name) == rows
+
+
+def test_formulas_stay_text_and_numbers_stay_numbers(tmp_path):
+    names = pl.Series(
+        ["=cmd()", "+1", "-a", "@a", "\ta", "\ra", " =a", "a=b"], dtype=pl.Categorical
+    )
+    write_table(
+        pl.DataFrame({"=A1": names, "roi": -0.5, "day": date(2026, 3, 1)}), tmp_path / "t.csv"
+    )
+    with (tmp_path / "t.csv").open(newline="") as file:
+        header, *rows = csv.reader(file, quoting=csv.QUOTE_NONNUMERIC)
+    assert header == ["'=A1", "roi", "day"]
+    texts = ["'=cmd()", "'+1", "'-a", "'@a", "'\ta", "'\ra", "' =a", "a=b"]
+    assert rows == [[text, -0.5, "2026-03-01"] for text in texts]
+
+
+def test_a_failed_export_leaves_the_old_file(tmp_path):
+    (path := tmp_path / "t.csv").write_text("old")
+    with pytest.raises(TouchlineError, match="cannot be written"):
+        write_table(pl.DataFrame({"nested": [[1]]}), path)
+    with pytest.raises(UsageError, match=r"\.csv or \.parquet"):
+        write_table(pl.DataFrame({"a": [1]}), tmp_path / "t.txt")
+    assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "old")]
