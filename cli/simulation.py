@@ -20,7 +20,9 @@ def simulate(
     users: Annotated[
         int | None, Option(help="How many people to simulate.  [default: the world's own size]")
     ] = None,
-    days: Annotated[int, Option(help="How long the history is.")] = 60,
+    days: Annotated[
+        int | None, Option(help="How long the history is.  [default: the world's own length]")
+    ] = None,
     seed: flag.Seed = 0,
     truth: Annotated[
         Path | None,
@@ -33,22 +35,27 @@ def simulate(
     from touchline.offline import simulation
 
     if list_worlds:
-        print(f"{'world':<13}{'intent':<9}description")
+        print(f"{'world':<17}{'logs orders and':<21}{'intent':<9}description")
         for name, each in simulation.WORLDS.items():
-            print(
-                f"{name:<13}{'visible' if each.intent_visible else 'hidden':<9}{each.description}"
-            )
+            intent = "visible" if each.intent_visible else "hidden"
+            print(f"{name:<17}{each.logs:<21}{intent:<9}{each.description}")
         return
     if out is None:
         raise UsageError("give --out FILE for the events, or --list to see the worlds")
     truth = truth or simulation.truth_path(out)
     if truth.resolve() == out.resolve():
         raise UsageError(f"--truth and --out are both {out}; give the truth a file of its own")
+    experiments = simulation.experiments_path(out)
+    if truth.resolve() == experiments.resolve():
+        raise UsageError(f"{truth} is where experiments go; give the truth a file of its own")
 
     result = simulation.simulate(world, users=users, days=days, seed=seed)
     result.write(out)
     result.truth.save(truth)
     log.info("wrote %s events to %s, and their truth to %s", f"{len(result.events):,}", out, truth)
+    if result.experiments is not None:
+        result.write_experiments(experiments)
+        log.info("wrote %s holdout tests to %s", len(result.experiments), experiments)
     causes = [*result.truth.channels.items(), ("(organic)", result.truth.organic)]
     print_table(
         ["true cause", "conversions", "value"],

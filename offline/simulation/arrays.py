@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import gamma
 
 Floats = NDArray[np.float64]
 Indexes = NDArray[np.int64]
+Range = tuple[float, float]
 
 
 def noise(spread: float, size: int, rng: np.random.Generator) -> Floats:
@@ -26,3 +28,17 @@ def expand(counts: Indexes) -> tuple[Indexes, Indexes]:
 
 def sums(owner: Indexes, values: Floats, owners: int) -> Floats:
     return np.bincount(owner, values, owners).astype(np.float64)
+
+
+def between(span: Range, rng: np.random.Generator) -> float:
+    """A draw that is uniform on the log scale, as costs and sizes are."""
+    low, high = span
+    return low if low == high else float(low * (high / low) ** rng.random())
+
+
+def delays(
+    mean: Floats | float, shape: Floats | float, size: int, rng: np.random.Generator
+) -> Floats:
+    """Weibull: above a shape of 1 an effect builds up before it fades."""
+    waits: Floats = mean / gamma(1 + 1 / shape) * rng.weibull(shape, size)
+    return waits

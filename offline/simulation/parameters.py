@@ -1,6 +1,7 @@
 """What a world is made of. A world is parameters only; times are in days."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from touchline.offline.simulation.combining import Add, Combining
 
@@ -59,6 +60,8 @@ class Burst:
 
 @dataclass(frozen=True)
 class World:
+    logs: ClassVar[str] = "impressions, clicks"
+
     description: str
     users: int  # the default size
     traffic: Visitors | Residents
@@ -71,6 +74,7 @@ class World:
     lift_follows_intent: bool = True  # or else an ad adds the same rate to everybody
     repeat_buyers: bool = True  # or else a user is gone after one purchase
     burst: Burst | None = None
+    days: int = 60  # the default length
 
     @property
     def intent_visible(self) -> bool:

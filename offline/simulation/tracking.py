@@ -25,7 +25,7 @@ def log_events(
     rng: np.random.Generator,
 ) -> pl.DataFrame:
     """Events in time order, with the features as columns of their own."""
-    user_ids = _uuids(len(people.arrival), rng)
+    user_ids = uuids(len(people.arrival), rng)
     seen = _describe(world, people, touches, rng).with_columns(
         user_id=user_ids.gather(touches.user)
     )
@@ -33,21 +33,21 @@ def log_events(
     shown = seen.with_columns(
         type=pl.when(visit).then(pl.lit("click")).otherwise(pl.lit("impression")),
         cost=pl.when(visit).then("click_cost").otherwise("impression_cost"),
-        timestamp=_timestamps(touches.time, start),
+        timestamp=timestamps(touches.time, start),
     )
     clicked = np.isfinite(touches.click_time)
     clicks = seen.filter(clicked).with_columns(
         type=pl.lit("click"),
         cost="click_cost",
-        timestamp=_timestamps(touches.click_time[clicked], start),
+        timestamp=timestamps(touches.click_time[clicked], start),
         impression_id="event_id",
-        event_id=_uuids(int(clicked.sum()), rng),
+        event_id=uuids(int(clicked.sum()), rng),
     )
     conversions = pl.DataFrame(
         {
-            "event_id": _uuids(len(orders.user), rng),
+            "event_id": uuids(len(orders.user), rng),
             "user_id": user_ids.gather(orders.user),
-            "timestamp": _timestamps(orders.time, start),
+            "timestamp": timestamps(orders.time, start),
             "value": orders.value,
         }
     ).with_columns(type=pl.lit("conversion"))
@@ -76,19 +76,19 @@ def _describe(
     segment_names = pl.Series([each.name for each in world.segments])
     return by_channel[touches.channel].with_columns(
         pl.col("impression_cost", "click_cost") * pl.Series(price),
-        event_id=_uuids(size, rng),
+        event_id=uuids(size, rng),
         campaign=campaign_names.gather(campaign),
         device=pl.Series(list(world.devices)).gather(people.device[touches.user]),
         segment=segment_names.gather(people.segment[touches.user]),
     )
 
 
-def _timestamps(days: Floats, start: int) -> pl.Series:
+def timestamps(days: Floats, start: int) -> pl.Series:
     milliseconds = (days * (DAY // 1000)).astype(np.int64)
     return pl.Series(start + 1000 * milliseconds).cast(pl.Datetime("us", "UTC"))
 
 
-def _uuids(size: int, rng: np.random.Generator) -> pl.Series:
+def uuids(size: int, rng: np.random.Generator) -> pl.Series:
     digits = np.frombuffer(b"0123456789abcdef", np.uint8)
     text = digits[rng.integers(16, size=(size, 36), dtype=np.uint8)]
     text[:, [8, 13, 18, 23]] = ord("-")

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -26,6 +26,7 @@ class _File(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_defau
     world: str | None = None
     channels: Annotated[dict[str, Any], msgspec.Meta(min_length=1)]
     organic: Effect | None = None
+    campaigns: dict[str, dict[str, Effect]] = {}
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,16 @@ class Truth:
     channels: dict[str, Effect]
     organic: Effect | None = None
     world: str | None = None
+    campaigns: dict[str, dict[str, Effect]] = field(default_factory=dict)  # by channel
 
     def save(self, path: Path | str) -> None:
-        file = _File(schema=1, world=self.world, channels=self.channels, organic=self.organic)
+        file = _File(
+            schema=1,
+            world=self.world,
+            channels=self.channels,
+            organic=self.organic,
+            campaigns=self.campaigns,
+        )
         try:
             Path(path).write_bytes(msgspec.json.format(msgspec.json.encode(file)) + b"\n")
         except OSError as error:
@@ -58,13 +66,17 @@ class Truth:
             raise TouchlineError(
                 f"{path} is not a truth file: {error}. Write JSON such as {_EXAMPLE}"
             ) from None
-        return cls(channels, file.organic, file.world)
+        return cls(channels, file.organic, file.world, file.campaigns)
 
 
 def truth_path(events: Path) -> Path:
     """Where the truth of a file of events goes by default: a.csv.gz has a.truth.json."""
+    return beside(events, "truth.json")
+
+
+def beside(events: Path, ending: str) -> Path:
     plain = events.with_suffix("") if events.suffix.lower() == ".gz" else events
-    return events.parent / f"{plain.stem}.truth.json"
+    return events.parent / f"{plain.stem}.{ending}"
 
 
 def _effect(channel: str, fields: object) -> Effect:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from touchline.offline.simulation.combining import Multiply, Saturate
+from touchline.offline.simulation.offers import OffersWorld
 from touchline.offline.simulation.parameters import (
     Burst,
     Channel,
@@ -11,6 +12,8 @@ from touchline.offline.simulation.parameters import (
     Visitors,
     World,
 )
+from touchline.offline.simulation.visits.parameters import VisitsWorld
+from touchline.offline.simulation.visits.worlds import VISITS_WORLDS
 
 SHOP = World(
     description="A small shop, whose ads ignore intent; effects add.",
@@ -168,8 +171,22 @@ BURST = replace(
     traffic=Residents(daily_organic_orders=0.0006, daily_touches=0.32),
     burst=Burst(daily_chance=0.005, days=3, intent=35, channel="brand_search", touches=2.5),
 )
+FREQUENT_BUYERS = OffersWorld(
+    description="Known customers buy eight times a month; random offers lift that for a week.",
+    users=15_000,
+    days=42,
+    campaigns=(
+        ("Email", "weekly_discount"),
+        ("Email", "new_products"),
+        ("Mobile Push Notifications", "bonus_points"),
+        ("SMS", "two_for_one"),
+    ),
+    daily_orders=8 / 30,
+    reached=0.75,
+    order_value=12,
+)
 
-WORLDS = {
+IMPRESSION_WORLDS = {
     "shop": SHOP,
     "additive": ADDITIVE,
     "saturating": SATURATING,
@@ -179,4 +196,9 @@ WORLDS = {
     "hidden": HIDDEN,
     "tangled": TANGLED,
     "burst": BURST,
+}
+WORLDS: dict[str, World | VisitsWorld | OffersWorld] = {
+    **IMPRESSION_WORLDS,
+    **VISITS_WORLDS,
+    "frequent_buyers": FREQUENT_BUYERS,
 }

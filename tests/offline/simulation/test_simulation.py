@@ -6,7 +6,7 @@ import pytest
 
 from touchline.models.errors import UsageError
 from touchline.offline.history.loading import open_history
-from touchline.offline.simulation import WORLDS, simulate
+from touchline.offline.simulation import IMPRESSION_WORLDS, WORLDS, simulate
 from touchline.streamer.events.decoding import Decoder
 from touchline.streamer.settings import Settings
 
@@ -68,7 +68,9 @@ def test_truth_is_what_an_experiment_would_lose(shop, monkeypatch, off):
     assert lost == pytest.approx(claimed, abs=250)  # about three standard deviations
 
 
-@pytest.mark.parametrize("name", [name for name in WORLDS if WORLDS[name].repeat_buyers][1:])
+@pytest.mark.parametrize(
+    "name", [name for name in IMPRESSION_WORLDS if WORLDS[name].repeat_buyers][1:]
+)
 def test_organic_conversions_are_those_of_the_same_world_without_ads(monkeypatch, name):
     world = WORLDS[name]
     channels = tuple(replace(each, lift=0) for each in world.channels)

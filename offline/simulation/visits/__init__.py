@@ -1,0 +1,1 @@
+"""Shops that log only site visits, orders and daily spend."""
