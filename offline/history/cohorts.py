@@ -26,7 +26,7 @@ COHORT_ROWS = 50_000
 
 @dataclass(frozen=True)
 class SpilledCohort:
-    """It holds no rows, only where they lie, so it is cheap to send to another process."""
+    """Says where a cohort's rows are in the spill, and so is cheap to send to another process."""
 
     spill: Spill
     blocks: list[Block]
@@ -37,11 +37,14 @@ class SpilledCohort:
     has_links: bool
 
     def batches(self, size: int) -> Iterator[HistoryRows]:
-        """Unreadable rows, then by time, touches first, file and line; `size` at most at a time."""
+        """Yield the rows, at most `size` at a time.
+
+        Unreadable rows come first. The rest are ordered by time, touches first, then file and line.
+        """
         frames = merged(self.spill, self.blocks, self.groups)
         whole = (HistoryRows(frame, self.spill, self.paths) for frame in frames if frame.height)
         for rows in number_ties(whole, self.settings):
-            # An erasure ends links, which later rows must find done. Notes come between batches.
+            # An erasure gets its own batch, so that its control messages arrive before later rows.
             cuts = (rows.frame["kind"] == ERASE).arg_true().to_list() if self.has_links else []
             edges = {*range(0, len(rows), size), *cuts, *(cut + 1 for cut in cuts), len(rows)}
             for start, stop in pairwise(sorted(edges)):
@@ -76,7 +79,7 @@ class Cohorts:
         ]
 
     def _spans(self) -> list[tuple[range, int]]:
-        """Each cohort's groups and rows. Only one of a single group has over COHORT_ROWS."""
+        """Each cohort's groups and row count. Only a single group may exceed COHORT_ROWS."""
         spans: list[tuple[range, int]] = []
         for group in np.flatnonzero(self._sizes).tolist():
             first, rows = group, int(self._sizes[group])

@@ -1,4 +1,4 @@
-"""A history's lump spend, as one `spend` record for each day, channel and campaign."""
+"""A history's daily spend, as one `spend` record for each day, channel and campaign."""
 
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -40,7 +40,7 @@ class DailySpend:
     def add_table(
         self, spend: pl.DataFrame, file: int, first_time: int | None, until: int | None
     ) -> None:
-        """From `read_spend`. Spend with no day falls on that of `first_time`, if given."""
+        """Add a table from `read_spend`. Spend with no day falls on the day of `first_time`."""
         zone, table = ZoneInfo(self._settings.timezone), dict[tuple[int, str, str], int]()
         for day, channel, campaign, cost in spend.rows():
             if day is None and first_time is None:

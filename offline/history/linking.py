@@ -30,7 +30,7 @@ class FileLinks:
         self._links: dict[str, Link] = {}
         self._erasures: dict[str, list[int]] = defaultdict(list)
 
-    def note(self, user_id: str, event: Event) -> None:
+    def add(self, user_id: str, event: Event) -> None:
         if event.kind == ERASE:
             self._erasures[user_id].append(event.time)
         elif event.kind == IDENTIFY and event.refers_to != user_id:
@@ -41,7 +41,7 @@ class FileLinks:
         return bool(self._links)
 
     @property
-    def does_all(self) -> bool:
+    def moves_all_events(self) -> bool:
         """Whether `apply` leaves the engine no events to move."""
         chains = any(link.user_id in self._links for link in self._links.values())
         return not chains and not self._erasures
@@ -61,7 +61,7 @@ class FileLinks:
         return rows.rewritten(moved, keeps_events=True).frame.with_columns(user=pl.Series(users))
 
     def _broken_at(self, anonymous_id: str, link: Link) -> int:
-        """Until when a link applies. From then on, the engine alone decides."""
+        """Return the time until which `apply` follows a link. The engine handles later rows."""
         if link.user_id in self._links:  # its rows must stay its own, to stop after one hop
             return -1
         erasures = (self._erasures.get(id_, []) for id_ in (anonymous_id, link.user_id))

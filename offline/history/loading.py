@@ -29,18 +29,18 @@ from touchline.streamer.settings import Settings
 
 log = logging.getLogger(__name__)
 
-LARGE = 200_000  # rows, from which more processes repay their start
+LARGE = 200_000  # rows; below this, starting more processes costs more than it saves
 
 
 class Spend(NamedTuple):
-    """Spend files. Unless days are needed, spend with none falls on the history's first."""
+    """Spend files to add. Unless `needs_days`, spend with no day falls on the history's first."""
 
     files: Sequence[Path | tuple[str, Path]]
     needs_days: bool
 
 
 class History:
-    """Unusable rows are kept, so that they end in the rejects."""
+    """The sorted rows of some files. Unusable rows are kept, so that they end in the rejects."""
 
     def __init__(
         self, spill: Spill, pool: Pool, settings: Settings, until: int | None, for_replay: bool
@@ -107,7 +107,7 @@ class History:
             for frame, seen in self.pool.map(ranker.rank, parts, lambda _: self.rows > LARGE):
                 usable += seen.usable
                 problems += filter(None, [seen.problem])
-                self._note(seen, path, ranker)
+                self._add_observed(seen, path, ranker)
                 self.rows += frame.height
                 self._rows.add(frame)
         self._paths.append(path)
@@ -123,10 +123,10 @@ class History:
             self.first_problem = f"{path}, {problem}"
 
     def _set_aside(self, part: Records) -> Records | SpilledRecords:
-        """A replay looks at few records again, so it sorts only their events."""
+        """For a replay, put records in the spill. It sorts their events, and rereads few."""
         return SpilledRecords.of(part, self._spill) if self._for_replay else part
 
-    def _note(self, seen: Observed, path: Path, ranker: Ranker) -> None:
+    def _add_observed(self, seen: Observed, path: Path, ranker: Ranker) -> None:
         self.unusable += seen.unusable
         self.skipped += seen.skipped
         self.last_time = max(self.last_time, seen.last_time)
@@ -141,7 +141,7 @@ class History:
                 row = SpendRow(ranker.file, line, event.amount, timestamp, currency)
                 self._daily_spend.add(event, row, adds_up=ranker.layout != "recording")
             else:
-                self._links.note(user, event)
+                self._links.add(user, event)
 
     def _ranker(self, file: int, layout: str) -> Ranker:
         return Ranker(self._settings, NEVER if self._until is None else self._until, file, layout)
@@ -157,8 +157,10 @@ class History:
             self.rows += len(part.records)
 
     def _apply_links(self) -> None:
-        """Links are known only now, and put rows in other cohorts."""
-        linked = Cohorts(self._spill, self._settings, self._for_replay and self._links.does_all)
+        """Give linked rows to their users and regroup them, now that all links are known."""
+        linked = Cohorts(
+            self._spill, self._settings, self._for_replay and self._links.moves_all_events
+        )
         decoder = featureless(self._settings)
         for rows in self.batches(COHORT_ROWS):
             linked.add(self._links.apply(rows, decoder).with_columns(idless=False))
@@ -175,7 +177,7 @@ def open_history(
 ) -> Iterator[History]:
     """Reads and orders `paths`, leaving out the rows after `until`.
 
-    `for_replay`, the rows come in cohorts and with their events. Otherwise they are one cohort.
+    With `for_replay`, the rows come in many cohorts and already decoded. Otherwise there is one.
 
     Raises TouchlineError, before any row is given, if a file cannot be read or has no usable row.
     """

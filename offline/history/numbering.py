@@ -25,14 +25,17 @@ def is_idless(fields: Fields) -> bool:
 
 
 def idless_fields(rows: Checked) -> dict[int, Fields]:
-    """By index. Only a row whose id looks like a content id is parsed again."""
+    """Return the fields of the rows that have no `event_id`, by index.
+
+    Only a row whose id looks like a content id is parsed again.
+    """
     maybe = [at for at, event in enumerate(rows.events) if len(event.id) == _CONTENT_ID_LENGTH]
     written = ((at, parse_fields(rows.part.records[at])) for at in maybe if rows.is_usable[at])
     return {at: fields for at, fields in written if is_idless(fields)}
 
 
 def number_ties(parts: Iterable[HistoryRows], settings: Settings) -> Iterator[HistoryRows]:
-    """The same ordered rows, with an id written into each id-less record but a tie's first."""
+    """Where id-less rows share a user, file and time, give all but the first a numbered id."""
     decoder = featureless(settings)
     earlier: pl.DataFrame | None = None  # a tie may run on from one part into the next
     for part in parts:

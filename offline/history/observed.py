@@ -1,4 +1,4 @@
-"""What some rows show about their file, beyond their own places in the history."""
+"""What is learned about a file while its rows are checked: counts, channels, links and spend."""
 
 from dataclasses import dataclass, field
 from itertools import compress
@@ -51,7 +51,7 @@ class Observed:
 
 
 def observe(rows: Checked, counts: Flags) -> Observed:
-    """`counts` marks the usable rows that are neither after the history nor in the future."""
+    """Describe rows. `counts` marks the usable ones that are not past `until` or in the future."""
     part, users, events, time, kind, is_usable = rows
     usable = int(is_usable.sum())
     found = Observed(usable, len(events) - usable, part.skipped, unread_flag=part.unread_flag)

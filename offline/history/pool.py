@@ -98,7 +98,7 @@ def _prepare(gc_thresholds: Sequence[int], _: object) -> None:
 
 
 def _reuse_large_buffers() -> None:
-    """Once glibc has freed a block this large, it stops asking the kernel anew for smaller ones."""
+    """Allocate and free one large block, after which glibc reuses memory for smaller ones."""
     bytes(31 * 1024 * 1024)
 
 

@@ -36,7 +36,10 @@ class Ranker:
     layout: str
 
     def rank(self, given: Records | SpilledRecords) -> tuple[pl.DataFrame, Observed]:
-        """A row keeps its event if its record is in the spill, and else its record."""
+        """Decode rows and give each its sort key. Returns them, and what they show of their file.
+
+        A row holds its decoded event if its record is in the spill, and otherwise the record.
+        """
         part = given.read() if isinstance(given, SpilledRecords) else given
         users, decoded = Decoder(self.settings).decode_all(part.records)
         rows = self._checked(part, users, decoded)
@@ -54,7 +57,7 @@ class Ranker:
         return frame.filter((rows.time <= self.until) & ~(counts & (rows.kind == SPEND))), found
 
     def rank_unchecked(self, part: Records) -> pl.DataFrame:
-        """Rows that the engine alone will judge."""
+        """Make rows of records without decoding them. The engine will check them."""
         count = len(part.records)
         return _with_records(self._frame(self._checked(part, [""] * count, [None] * count)), part)
 
@@ -103,7 +106,7 @@ def _with_records(frame: pl.DataFrame, part: Records) -> pl.DataFrame:
 
 
 def _stand_in(record: bytes, lenient: Decoder) -> tuple[str, Event]:
-    """A worker with other settings may accept what these reject, so it must keep its place."""
+    """Find a rejected row's user and time, since a worker with other settings may accept it."""
     try:
         fields = parse_fields(record)
         fields.currency = None

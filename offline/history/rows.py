@@ -17,11 +17,11 @@ LINES_PER_FILE = 2**40
 
 COLUMNS = pl.Schema(
     {
-        "rank": pl.Int64,  # twice its time, plus one if it is no touch
+        "rank": pl.Int64,  # twice its time, plus one if it is not a touch
         "place": pl.Int64,  # its file's number times LINES_PER_FILE, plus its line
         "user": pl.String,
         "kind": pl.Int8,
-        "idless": pl.Boolean,  # and so counts even if it ties with another
+        "idless": pl.Boolean,  # it has no event_id, so it counts even if another row equals it
         "event": pl.Binary,  # packed; null or None if the record must be decoded
         "record": pl.Binary,  # null if it lies in the spill
         "start": pl.Int64,
@@ -34,12 +34,12 @@ _unpack_event = msgspec.msgpack.Decoder(Event | None).decode
 
 
 def frame_of(**columns: Any) -> pl.DataFrame:
-    """Each of COLUMNS as a list, or as the one value of all rows."""
+    """Build a frame of rows. Give each column as a list, or as one value for all rows."""
     return pl.DataFrame({name: columns.get(name) for name in COLUMNS}, COLUMNS)
 
 
 def sparse_records(records: Mapping[int, bytes], count: int) -> pl.Series:
-    """A column that is null but at the indexes of `records`."""
+    """A column that is null except at the indexes of `records`."""
     return pl.Series(list(map(records.get, range(count))), dtype=pl.Binary)
 
 
@@ -79,7 +79,7 @@ class HistoryRows:
         return (self.frame["rank"].clip(0) // 2).to_list()
 
     def events(self) -> list[Event | None]:
-        """As they were decoded when the file was read."""
+        """Return the events as they were decoded when the file was read."""
         return list(map(_unpack_event, self.frame["event"].fill_null(pack_event(None)).to_list()))
 
     def position(self, index: int) -> dict[str, str | int]:
@@ -91,7 +91,7 @@ class HistoryRows:
         return replace(self, frame=self.frame[start:stop])
 
     def rewritten(self, records: Mapping[int, bytes], keeps_events: bool = False) -> Self:
-        """With other records at some indexes. Unless their events hold, they are decoded anew."""
+        """Replace the records at some indexes. Unless `keeps_events`, they are decoded again."""
         new = sparse_records(records, len(self))
         event = pl.when(new.is_null() | keeps_events).then("event")
         return replace(

@@ -55,7 +55,7 @@ class Sorter:
 
 
 def merged(spill: Spill, blocks: Iterable[Block], groups: range) -> Iterator[pl.DataFrame]:
-    """The rows of `groups` by ORDER. Those of one group may be more than fit in memory."""
+    """Yield the rows of `groups`, sorted by ORDER. One group may be larger than memory."""
     is_wanted = pl.col("group").is_between(groups[0], groups[-1])
     # Blocks come in the order of their first rows, so whatever is before the next block's first
     # row is final. At most one block of each run has to be held back.

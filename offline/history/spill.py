@@ -16,7 +16,7 @@ class Spill(NamedTuple):
     descriptor: int  # which a pool's processes inherit
 
     def append(self, content: bytes | memoryview) -> int:
-        """Returns where it starts."""
+        """Write `content` at the end of the file, and return the position where it starts."""
         with _explained(), open(self.descriptor, "ab", closefd=False) as file:
             start = file.tell()
             file.write(content)

@@ -30,7 +30,7 @@ def flagged_records(row: dict[str, Any], flag: object) -> list[bytes]:
         return [msgspec.json.encode(conversion)]
     if kind in ("", "conversion"):
         touch["type"] = UNTYPED
-    # The event that the row is of keeps the id, which a click or a refund may name.
+    # The row's own event keeps the id, which a click or a refund may name.
     if _word(given := row.get("event_id")):
         if kind == "conversion":
             touch["event_id"] = f"{str(given).strip()}:touch"

@@ -17,7 +17,7 @@ from touchline.streamer.settings import Settings
 def read_records(
     source: InputFile, settings: Settings, flag_matters: Callable[[], bool]
 ) -> Iterator[Records]:
-    """Records over the size limit are cut to one byte over it, so they are still refused."""
+    """Yield a file's rows as JSON records. One that is too large is cut, but stays too large."""
     if source.layout == "recording":
         parts = _recorded_events(source)
     elif settings.format in FORMATS:

@@ -22,7 +22,7 @@ _plain = lru_cache(maxsize=1024)(plain)
 
 
 def renamed_records(path: Path, parts: Iterable[Records], settings: Settings) -> Iterator[Records]:
-    """Raises TouchlineError, at the end, for a mapped key that no record has."""
+    """Rename the mapped keys. Raises TouchlineError, at the end, for one that no record has."""
     columns = event_columns(settings)
     flagged = has_flag(columns)
     wanted = {column.name: column.headers[0] for column in columns if column.mapped}
@@ -51,7 +51,7 @@ def renamed_records(path: Path, parts: Iterable[Records], settings: Settings) ->
 
 
 def noting_flag(parts: Iterable[Records], flag_matters: Callable[[], bool]) -> Iterator[Records]:
-    """Records that need no renaming. Only those that seem to hold a flag are parsed."""
+    """Pass records on unchanged, and report a key that seems to mark conversions."""
     for part in parts:
         if flag_matters() and _FLAG_KEY.search(b"".join(part.records)):
             rows = filter(None, map(_object, filter(_FLAG_KEY.search, part.records)))
@@ -67,7 +67,7 @@ def _object(record: bytes) -> dict[str, Any] | None:
 
 
 def _values(row: dict[str, Any], wanted: dict[str, str]) -> dict[str, Any]:
-    """A key as written, else in another spelling or among the features."""
+    """Find each wanted key as written, else in another spelling or among the features."""
     found, spelled = {}, None
     for name, key in wanted.items():
         if key in row:

@@ -22,7 +22,7 @@ _CHUNK_ROWS = 8192
 def exported_records(
     source: InputFile, lines: Iterable[Records], settings: Settings
 ) -> Iterator[Records]:
-    """`lines` are those of the source, and are read only if it is text."""
+    """Convert an export's rows. `lines` are the source's, and are read only if it is text."""
     if settings.column_map:
         raise UsageError(f"--map does not apply to --format {settings.format}; leave it out")
     if source.layout == "xlsx":
@@ -55,7 +55,7 @@ def _parquet_rows(source: InputFile) -> Iterator[Records]:
 
 @contextmanager
 def stored_parquet(source: InputFile) -> Iterator[Path]:
-    """Where Polars can scan the source, whose index is at its end."""
+    """Give a path that polars can scan. A stream will not do: Parquet's index is at its end."""
     try:
         with tempfile.NamedTemporaryFile(prefix="touchline-") as copy:
             if is_stream := source.gzipped or not source.path.is_file():

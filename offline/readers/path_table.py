@@ -55,7 +55,7 @@ def read_path_table(source: Path | pl.DataFrame, settings: Settings) -> pl.DataF
 
 
 def _from_frame(frame: pl.DataFrame, columns: Sequence[Column], settings: Settings) -> pl.DataFrame:
-    """Columns that already have the right type are not copied."""
+    """Read a path table from a frame. Columns that already have the right type are not copied."""
     places = locate(_FRAME, frame.columns, columns)
     if frame.is_empty():
         raise TouchlineError(f"{_FRAME} has no rows")
@@ -73,7 +73,7 @@ def _is_number(cells: pl.Series) -> bool:
 
 
 def _ends_in_total(table: pl.DataFrame) -> bool:
-    """Whether the last row is a spreadsheet's sum of the others, and no channel named Total."""
+    """Whether the last row is a spreadsheet's sum of the others, not a channel named Total."""
     if table.height < 2 or not table["path"].tail(1).str.contains(TOTAL).item():
         return False
     amounts = pl.col(_AMOUNTS.values())

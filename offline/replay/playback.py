@@ -29,13 +29,13 @@ def recorded_partitions(paths: Sequence[Path]) -> int | None:
 def recorded_batches(
     paths: Sequence[Path], settings: Settings, until: int | None
 ) -> Iterator[tuple[int, Batch]]:
-    """Recordings may overlap and come in any order: each record is given once."""
+    """Yield each record once, though the recordings may overlap and come in any order."""
     decoder, next_offsets = Decoder(settings), defaultdict[int, int](int)
     for path in sorted(paths, key=_start):
         with open_file(path) as source:
             header, parts = read_recording(source)
             for recorded in parts:
-                # The replay writes its own notes, which suit its own settings.
+                # The replay writes its own control messages, which suit its own settings.
                 entries = [e for e in recorded if not (e.forwarded and is_control(e.record))]
                 if until is not None:
                     entries = [each for each in entries if _time(each.record, decoder) <= until]

@@ -61,7 +61,7 @@ def record(path: Path, settings: Settings, start: int | None = None, end: int | 
 def _read(
     consumer: Consumer, stops: dict[int, int], admin: Admin, advance: Callable[[int], None]
 ) -> Iterator[list[Entry]]:
-    """Each partition up to its offset in `stops`."""
+    """Read each partition up to its offset in `stops`."""
     unfinished, heard_at = set(stops), time.monotonic()
     while unfinished:
         messages: list[Any] = consumer.consume(_RECORDS_AT_ONCE, _POLL_SECONDS)
@@ -99,7 +99,7 @@ def _entry(message: Message, number: int, offset: int, read_at: int) -> Entry:
 
 
 def _check(error: KafkaError, admin: Admin) -> None:
-    """The client gets over other errors by itself."""
+    """Raise for an error that ends the recording. The client recovers from others by itself."""
     if error.code() == KafkaError._AUTO_OFFSET_RESET:
         raise TouchlineError("retention removed records during the recording; try again")
     if error.fatal() or error.code() in FATAL_ERRORS:

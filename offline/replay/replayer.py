@@ -33,7 +33,7 @@ class _Held(NamedTuple):
 
 
 class Replayer:
-    """Sent to another process, it arrives as a `_Remote`."""
+    """Replays a cohort when called. Pickled for another process, it becomes a `_Remote`."""
 
     def __init__(
         self,

@@ -37,7 +37,7 @@ class Source:
 
 @dataclass(frozen=True)
 class FileCohort:
-    """It can be sent to a process of the source's pool."""
+    """A cohort of rows from files, which can be sent to a process of the source's pool."""
 
     spilled: SpilledCohort
     batch_rows: int
@@ -54,7 +54,7 @@ class FileCohort:
 def open_source(
     paths: Sequence[Path], settings: Settings, until: int | None = None, spend: Spend | None = None
 ) -> Iterator[Source]:
-    """Recordings as they were recorded. Event files, and a mix of both, in time order."""
+    """Open recordings in their recorded order, and event files or a mix of both in time order."""
     if not (spend and spend.files) and (partitions := recorded_partitions(paths)):
         yield Source(lambda: [recorded_batches(paths, settings, until)], partitions, end=until)
         return
@@ -98,7 +98,7 @@ def open_files(
 
 
 def records_source(records: Sequence[bytes]) -> Source:
-    """JSON records that are already in order."""
+    """Make a source of JSON records that are already in order."""
 
     def batches() -> Iterator[tuple[int, Batch]]:
         for start in range(0, len(records), BATCH_ROWS):

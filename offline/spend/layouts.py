@@ -46,7 +46,10 @@ _GROUPS = {
 
 
 def spend_columns(column_map: Mapping[str, str]) -> list[Column]:
-    """`spend.cost=…` is for spend files alone. `cost=…` may be meant for the events beside them."""
+    """Return the columns of a spend file, under the user's map.
+
+    `spend.cost=…` is for spend files alone. `cost=…` may be meant for the events beside them.
+    """
     theirs = {plain(ours): header for ours, header in column_map.items()}
     columns = []
     for column in _COLUMNS:

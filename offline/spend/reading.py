@@ -93,12 +93,12 @@ def _millionths(place: str, rows: pl.DataFrame, table: Chunk, settings: Settings
     refuse(place, rows, wrong, "cost", "write a finite number from 0 to 1e12")
     fix = f"totals are in {settings.currency}; change `currency`, or add it to `rates`"
     refuse(place, rows.with_columns(currency), rate.is_null() & (written > 0), "currency", fix)
-    whole = amount.floor()  # apart, so that a large amount keeps its last digits
+    whole = amount.floor()  # converted separately, so that a large amount keeps its last digits
     return whole.cast(pl.Int64) * MILLIONTHS + ((amount - whole) * MILLIONTHS + 0.5).cast(pl.Int64)
 
 
 def _spread(rows: pl.DataFrame) -> pl.DataFrame:
-    """A row for each day. The millionths that do not divide go to the first days, one each."""
+    """Split rows into one for each day. Leftover millionths go to the first days, one each."""
     cost, days, offset = pl.col("cost"), pl.col("days"), pl.col("offset")
     return (
         rows.select(*_KEY, cost, days, offset=pl.int_ranges(days))

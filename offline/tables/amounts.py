@@ -13,7 +13,7 @@ _WITH_COMMA = rf"^(\d*|[1-9]\d{{0,2}}((\.\d{{3}})+|({_GAP}\d{{3}})+))(,\d+)?$"
 
 
 class Amounts:
-    """Reads one file's amounts. What is no amount is left as it is, for the caller to refuse."""
+    """Reads one file's amounts. Any other text is left as it is, for the caller to refuse."""
 
     def __init__(self, settings: Settings) -> None:
         # Another currency's symbol stays, so that the amount is never added as it is.
@@ -31,12 +31,12 @@ class Amounts:
         self._mark.observe({"point": point & ~comma, "comma": comma & ~point})
 
     def plain(self, cells: pl.Series, delimiter: str) -> pl.Series:
-        """Raises Unclear."""
+        """Rewrite amounts as plain numbers. Raises Unclear if the decimal mark is in doubt."""
         if cells.str.contains(_PLAIN).all():
             return cells
         bare, point, comma = self._readings(cells)
         doubtful = point & comma & bare.str.contains("[.,]")
-        # 1.234 is taken at its word, but for semicolons, which go with decimal commas.
+        # 1.234 has a decimal point, unless semicolons separate the cells and suggest commas.
         expected = delimiter != ";" and not (doubtful & bare.str.contains(",")).any()
         if self._mark.decide(doubtful, "point" if expected else None) == "comma":
             point = point & ~comma

@@ -31,7 +31,7 @@ class Column:
     fallbacks: tuple[str, ...] = ()  # tried in turn if it has none of those
     absent: tuple[str, ...] = ()  # what a file may write in place of an empty cell
     priced: bool = False  # its header may end in a currency, as `Cost (EUR)` does
-    waived: bool = False  # not required of a file that has no unknown column which might be it
+    waived: bool = False  # it may be missing if all the file's columns are recognised
     mapped: bool = False  # the user named its header
 
 
@@ -47,7 +47,7 @@ class Chunk:
 
 
 def header_fit(cells: Sequence[str], columns: Sequence[Column]) -> tuple[int, int]:
-    """How well a row would do as the header: minus the required columns it lacks, and all found."""
+    """Score a row as the header: (minus the required columns missing, the columns found)."""
     names = {spelling for cell in cells for spelling in _spellings(cell, priced=True)}
     found = [column for column in columns if names.intersection(map(plain, _names(column)))]
     return -sum(column.required and column not in found for column in columns), len(found)

@@ -24,7 +24,7 @@ _FORMATS = {
 
 
 class Dates:
-    """Reads one file's times. What is no time is left as it is, for the caller to refuse."""
+    """Reads one file's times. Any other text is left as it is, for the caller to refuse."""
 
     def __init__(self, settings: Settings) -> None:
         self._order = Convention(
@@ -34,7 +34,7 @@ class Dates:
         )
 
     def iso(self, cells: pl.Series) -> pl.Series:
-        """Raises Unclear."""
+        """Rewrite times as ISO 8601. Raises Unclear if the date order is in doubt."""
         standard = cells.str.contains(_STANDARD)
         if standard.all():
             return cells

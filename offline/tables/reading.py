@@ -38,7 +38,7 @@ def read_table(source: InputFile, columns: Sequence[Column], settings: Settings)
 def mend(
     chunks: Iterable[Chunk], place: str, columns: Sequence[Column], settings: Settings
 ) -> Iterator[Chunk]:
-    """The second half of `read_table`. In a message, a row's number follows `place`."""
+    """Clean the cells as `read_table` describes. Errors name `place`, then the row's number."""
     amounts, dates = Amounts(settings), Dates(settings)
     for chunk in chunks:
         present = [column for column in columns if column.name in chunk.frame.columns]

@@ -42,7 +42,7 @@ def _check_size(path: Path, size: int) -> None:
 
 
 def _check_extent(path: Path, sheet: bytes) -> None:
-    """The library keeps the whole rectangle in memory, however few of its cells are filled."""
+    """Refuse a sheet that spans too many cells. The library holds even the empty ones in memory."""
     filled = pl.Series([sheet.decode()]).str.extract_all(r' r="[A-Z]+[0-9]+"[^>/]*>')[0]
     if filled.is_empty():
         return

@@ -25,11 +25,11 @@ from touchline.streamer.state.users import User
 from touchline.streamer.totals.keys import EVENTS, REJECTS, TIMELESS
 
 FUTURE_TOLERANCE = HOUR
-_SIGNAL = Event(-1, ERASE + 1, "")  # holds the place of a note or a heartbeat among the events
+_SIGNAL = Event(-1, ERASE + 1, "")  # stands for a control message or a heartbeat in the batch
 
 
 class Admission:
-    """Decodes when made. Load `users` into the step, then `run` it."""
+    """Decodes a batch when it is made. Load its `users` into the transaction, then call `run`."""
 
     def __init__(
         self, batch: Batch, transaction: Transaction, decoder: Decoder, partition: Partition
@@ -97,7 +97,7 @@ class Admission:
         transaction.outcome.conversions = map(self._batch.origin, conversions)
 
     def _decode_all(self, decoder: Decoder) -> Decoded:
-        """Each record's user id and event. A record that needs nothing more has none."""
+        """Return each record's user id and event. The event is None if it was rejected."""
         records = self._batch.records
         known = self._batch.decoded or decoder.decode_all(records)
         ids, events = list(known[0]), list(known[1])
@@ -116,7 +116,10 @@ class Admission:
         return ids, events
 
     def _handle_special(self, index: int, key: UserKey, user_id: str, event: Event) -> bool:
-        """Deal with all that is rare. Returns False if the event is the user's own to take."""
+        """Handle any record but a touch or conversion of a user with no rare state.
+
+        Returns False if the caller should still apply the event to this user.
+        """
         transaction, kind = self._transaction, event.kind
         if index in self._heartbeats:
             transaction.position.timeout_clock = max(

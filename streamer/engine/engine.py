@@ -21,7 +21,9 @@ Observer = Callable[[list[UserJourney]], None]
 
 
 class Engine:
-    """`on_final` is given each journey once, when it can no longer change.
+    """Applies batches of records to partitions, for workers and replays alike.
+
+    `on_final` is given each journey once, when it can no longer change.
 
     With `announces` off, journeys are counted but no attribution or timeout is written.
     """
@@ -57,7 +59,7 @@ class Engine:
             yield from self._commit({partition: None})
 
     def _commit(self, batches: Mapping[Partition, Batch | None]) -> list[OutboxEntry]:
-        """Partitions go in step, so that they share each round trip and the one model call."""
+        """Commit several partitions together, so that they share round trips and a model call."""
         keeps_finals = self._on_final is not None
         transactions = {
             partition: Transaction(

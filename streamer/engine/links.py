@@ -1,7 +1,6 @@
-"""Identity and erasure. A link lives with its anonymous id, which sends its events to the user.
+"""Links between anonymous ids and users, and erasure.
 
-Notes may arrive twice, or after a newer one. Events are known by their ids and links by their
-serial numbers, so neither does harm.
+A link is stored with the anonymous id, whose partition sends that id's events to the user's.
 """
 
 import msgspec
@@ -29,6 +28,19 @@ _MOST_CLAIMS = 100  # on a shared device, further users' identify events count a
 
 
 class Links:
+    """Applies `identify`, `erase` and control messages within one partition's transaction.
+
+    Call it after the users concerned are loaded, and before the transaction's `pop_timers`. A
+    `user` or `device` argument is the key of an id that belongs to this partition. For an
+    `identify` event, the user's partition calls `expect` and the anonymous id's calls `identify`.
+
+    It does no I/O. Control messages are appended to `messages`, to be sent after the commit. They
+    may arrive twice, or after a newer one. Neither does harm, because events are recognised by
+    their ids and links by their serial numbers.
+
+    Only `receive` raises Rejected, when moved events reach a user who is at their limit.
+    """
+
     def __init__(
         self, transaction: Transaction, number: int, count: int, messages: list[feed.Message]
     ) -> None:
@@ -38,13 +50,16 @@ class Links:
     def expect(self, user: UserKey, anonymous_id: str) -> None:
         """Keep a user's journeys open to change until the id's events have had time to come."""
         device = Device(partition_of(anonymous_id, self._count))
-        if (key := key_of(anonymous_id)) not in self._transaction.draft(user).rare.devices:
+        if (key := key_of(anonymous_id)) not in self._transaction.revision_of(user).rare.devices:
             self._remember(user, key, device)
 
     def identify(self, device: UserKey, anonymous_id: str, link: Link) -> bool:
-        """Returns False if this user has named the id before."""
-        draft = self._transaction.draft(device)
-        rare, claim = draft.rare, _claim(key_of(link.user_id))
+        """Link an anonymous id to a user and move its events, unless an earlier link wins.
+
+        Returns False if the event is a duplicate, as when this user has named the id before.
+        """
+        revision = self._transaction.revision_of(device)
+        rare, claim = revision.rare, _claim(key_of(link.user_id))
         if is_new := claim not in rare.claims and len(rare.claims) < _MOST_CLAIMS:
             rare.claims.append(claim)
         if rare.link is not None and rare.link.user_id == link.user_id:
@@ -53,7 +68,7 @@ class Links:
             self._recall(device)
             rare.link, rare.serial, rare.renewed_at = link, rare.serial + 1, link.time
             rare.own_id = anonymous_id
-            self._move(device, draft.take_out(via=None))
+            self._move(device, revision.take_out(via=None))
         return is_new
 
     def pass_on(self, device: UserKey, event: Event) -> None:
@@ -62,33 +77,34 @@ class Links:
         self._move(device, [event])
 
     def erase(self, key: UserKey, time: int) -> bool:
-        """Returns False if the user was already erased as of then."""
-        draft = self._transaction.draft(key)
-        rare = draft.rare
+        """Erase a user and end their links. Returns False if they were erased as of then."""
+        revision = self._transaction.revision_of(key)
+        rare = revision.rare
         if time <= rare.erased_at:
             return False
-        draft.erase()
-        rare.link, rare.own_id = None, ""  # what has moved is its user's by now
+        revision.erase()
+        rare.link, rare.own_id = None, ""  # events that have moved stay with their user
         for device, known in rare.devices.items():
             self._send(known.partition, Unlink(device, key, time))
         rare.devices, rare.claims, rare.erased_at = {}, [], time
         return True
 
     def receive(self, message: ControlMessage) -> None:
+        """Apply a control message that was read from this partition."""
         match message:
             case Move():
                 self._on_move(message)
             case Recall():
-                draft = self._transaction.draft(message.to)
-                if message.serial >= draft.rare.devices.get(message.device, Device(0)).serial:
+                revision = self._transaction.revision_of(message.to)
+                if message.serial >= revision.rare.devices.get(message.device, Device(0)).serial:
                     self._remember(
                         message.to, message.device, Device(message.partition, message.serial, True)
                     )
-                    self._return(message, draft.take_out(via=message.device))
+                    self._return(message, revision.take_out(via=message.device))
             case Return():
                 self._on_return(message)
             case Unlink():
-                rare = self._transaction.draft(message.to).rare
+                rare = self._transaction.revision_of(message.to).rare
                 rare.claims = [claim for claim in rare.claims if claim != _claim(message.user)]
                 link = rare.link
                 if link and key_of(link.user_id) == message.user and link.time <= message.time:
@@ -103,8 +119,8 @@ class Links:
                 at.watermark = max(at.watermark, message.time)
 
     def _on_move(self, message: Move) -> None:
-        draft = self._transaction.draft(message.to)
-        rare, known = draft.rare, draft.rare.devices.get(message.device, Device(0))
+        revision = self._transaction.revision_of(message.to)
+        rare, known = revision.rare, revision.rare.devices.get(message.device, Device(0))
         if message.link.time <= rare.erased_at:
             self._send(message.partition, Unlink(message.device, message.to, rare.erased_at))
             self._return(message, message.events)
@@ -113,32 +129,32 @@ class Links:
         else:
             device = Device(message.partition, max(message.serial, known.serial))
             self._remember(message.to, message.device, device)
-            require_room(draft.stored, any(event.kind == REFUND for event in message.events))
-            draft.take_in(message.link.user_id, message.events)
+            require_room(revision.stored, any(event.kind == REFUND for event in message.events))
+            revision.take_in(message.link.user_id, message.events)
 
     def _remember(self, user: UserKey, key: UserKey, device: Device) -> None:
-        devices = self._transaction.draft(user).rare.devices
+        devices = self._transaction.revision_of(user).rare.devices
         devices[key] = device
         if len(devices) > _MOST_DEVICES:
             del devices[next(iter(devices))]
         self._transaction.position.has_links = True
 
     def _on_return(self, message: Return) -> None:
-        draft = self._transaction.draft(message.to)
+        revision = self._transaction.revision_of(message.to)
         kept, erased = list[Event](), list[Event]()
         for event in message.events:
-            has_home = event.time > draft.rare.erased_at and (
-                draft.rare.link or message.anonymous_id
+            has_home = event.time > revision.rare.erased_at and (
+                revision.rare.link or message.anonymous_id
             )
             (kept if has_home else erased).append(msgspec.structs.replace(event, via=None))
-        self._transaction.count_nameless(message.to, erased)
-        if draft.rare.link is not None:
+        self._transaction.count_erased(message.to, erased)
+        if revision.rare.link is not None:
             self._move(message.to, kept)
         elif kept:
-            draft.take_in(message.anonymous_id, kept)
+            revision.take_in(message.anonymous_id, kept)
 
     def _move(self, device: UserKey, events: list[Event]) -> None:
-        rare = self._transaction.draft(device).rare
+        rare = self._transaction.revision_of(device).rare
         assert rare.link is not None
         link, moved = rare.link, [msgspec.structs.replace(event, via=device) for event in events]
         for part in _parts(moved) or [[]]:
@@ -146,7 +162,7 @@ class Links:
             self._send(partition_of(link.user_id, self._count), message)
 
     def _recall(self, device: UserKey) -> None:
-        rare = self._transaction.draft(device).rare
+        rare = self._transaction.revision_of(device).rare
         if (link := rare.link) is not None:
             message = Recall(key_of(link.user_id), device, self._number, rare.serial)
             self._send(partition_of(link.user_id, self._count), message)

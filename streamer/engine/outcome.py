@@ -1,4 +1,4 @@
-"""What a step does, as its events and timers report it."""
+"""What a transaction has changed, for the totals, the feed and the metrics."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ class Change(msgspec.Struct, gc=False):
     user_id: str
     old: Journey | None
     new: Journey | None
-    is_erased: bool = False  # then `old` counts on, but names no one
+    is_erased: bool = False  # if so, `old` stays in the totals
 
 
 @dataclass
@@ -23,5 +23,5 @@ class Outcome:
     ledger: Ledger
     changes: list[Change] = field(default_factory=list)
     finals: list[UserJourney] = field(default_factory=list)  # those that can no longer change
-    side_messages: list[Message] = field(default_factory=list)  # rejects, forwards and notes
-    conversions: Iterable[Origin] = ()  # those that it accepted; lazy, as only metrics ask
+    side_messages: list[Message] = field(default_factory=list)  # rejects, forwards, control
+    conversions: Iterable[Origin] = ()  # the accepted ones; lazy, since only metrics read it

@@ -1,4 +1,4 @@
-"""What a step's changes to journeys mean for the feed."""
+"""Turning a transaction's changed journeys into records for the feed."""
 
 from touchline.streamer.engine.outcome import Change
 from touchline.streamer.events import feed

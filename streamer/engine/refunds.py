@@ -17,16 +17,16 @@ def refunded(order: Event, rare: RareState | None, limits: Limits) -> int:
     return min(sum(amounts), order.amount)
 
 
-def lone_refunds(journeys: list[Journey], rare: RareState, limits: Limits) -> dict[str, int]:
-    """The ids of those whose conversion is not here, and until when it may yet come."""
+def waiting_refunds(journeys: list[Journey], rare: RareState, limits: Limits) -> dict[str, int]:
+    """For each refund whose conversion has not arrived, the time until which it waits."""
     orders = {each.conversion.id for each in journeys if each.status == CONVERTED}
     wait = limits.refund_window + limits.lateness
     return {each.id: each.time + wait for each in rare.refunds if each.refers_to not in orders}
 
 
-def drop_spent(journeys: list[Journey], rare: RareState, limits: Limits, time: int) -> None:
-    """Let go of refunds that have waited in vain, and of spare copies of events that are gone."""
-    waiting = lone_refunds(journeys, rare, limits)
+def drop_expired(journeys: list[Journey], rare: RareState, limits: Limits, time: int) -> None:
+    """Drop refunds whose conversion never came, and spare copies of events that are gone."""
+    waiting = waiting_refunds(journeys, rare, limits)
     rare.refunds = [refund for refund in rare.refunds if waiting.get(refund.id, time) >= time]
     held = {e.id for events in (rare.refunds, *(j.events for j in journeys)) for e in events}
     rare.spares = [event for event in rare.spares if event.id in held]

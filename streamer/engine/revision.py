@@ -1,10 +1,10 @@
-"""Revision, the one mechanism: cut a user's journeys again and report the difference."""
+"""Revising a user: their journeys are cut again, and the differences are reported."""
 
 from msgspec.structs import replace
 
 from touchline.streamer.engine.limits import Limits
 from touchline.streamer.engine.outcome import Change, Outcome
-from touchline.streamer.engine.refunds import drop_spent, lone_refunds, refunded
+from touchline.streamer.engine.refunds import drop_expired, refunded, waiting_refunds
 from touchline.streamer.events.cutting import CONVERTED, OPEN, TIMED_OUT, Journey, cut
 from touchline.streamer.events.event import REFUND, Event, event_order
 from touchline.streamer.events.times import NEVER
@@ -30,12 +30,12 @@ def stored_journeys(user: User, events: list[Event], limits: Limits) -> list[Jou
 
 
 class UserRevision:
-    """One user, decoded for the length of a step."""
+    """One user's decoded events and journeys, while a transaction changes them."""
 
     __slots__ = (
         "_at",
         "_by_id",
-        "_holds",
+        "_delays_final",
         "_journeys",
         "_limits",
         "_next_final",
@@ -52,7 +52,7 @@ class UserRevision:
         self._journeys = stored_journeys(user, events, limits)
         self._by_id: dict[str, Event] | None = None  # all events, once one has been offered
         self._repack = len(events) > user.count
-        self._holds = False  # whether to let nothing become final in this step
+        self._delays_final = False  # whether no journey may become final in this transaction
         self._next_final = 0  # no journey becomes final before this
 
     @property
@@ -61,7 +61,7 @@ class UserRevision:
         return self.stored.rare
 
     def offer(self, event: Event) -> bool:
-        """Take an event in. Returns False for a duplicate, whose earliest copy stands."""
+        """Add an event. Returns False for a duplicate, of which the earliest copy is kept."""
         if event.kind == REFUND:
             standing = next((each for each in self.rare.refunds if each.id == event.id), None)
             others = [each for each in self.rare.refunds if each is not standing]
@@ -80,8 +80,8 @@ class UserRevision:
         return standing is None
 
     def take_in(self, user_id: str, moved: list[Event]) -> None:
-        """They are kept for now however old they are, in case they are delivered again."""
-        self.stored.id, self._holds = user_id, True
+        """Add moved events. Even old ones are kept for now, so that a repeat is recognised."""
+        self.stored.id, self._delays_final = user_id, True
         new = sum(map(self.offer, moved))
         self._outcome.ledger.count_moved(new, duplicates=len(moved) - new)
 
@@ -119,7 +119,7 @@ class UserRevision:
         time = at.stream_time
         if user.rare is not None and user.rare.devices:
             # A backlog may hold events of their anonymous ids, which are yet to be moved here.
-            time = -1 if self._holds else min(time, at.watermark)
+            time = -1 if self._delays_final else min(time, at.watermark)
 
         changes, olds = self._outcome.changes, {journey.name: journey for journey in before}
         self._journeys, self._by_id, self._next_final = [], None, NEVER
@@ -141,15 +141,15 @@ class UserRevision:
         for old in olds.values():
             changes.append(Change(user.id, old, None))
         if (rare := user.rare) is not None and (rare.refunds or rare.spares):
-            drop_spent(self._journeys, rare, self._limits, time)
+            drop_expired(self._journeys, rare, self._limits, time)
 
     def to_user(self, packer: Packer) -> User:
-        """The state to store, once the draft is settled and its conversions are credited."""
+        """The state to store, once `recut` has run and the conversions are credited."""
         journeys, stored, user = self._journeys, self.stored, User()
         dues: list[int] = []
         if stored.rare is not None and stored.rare != _NO_RARE_STATE:
             user.rare = stored.rare
-            dues += lone_refunds(journeys, stored.rare, self._limits).values()
+            dues += waiting_refunds(journeys, stored.rare, self._limits).values()
         if journeys:
             user.id, user.last_time = stored.id, journeys[-1].events[-1].time
             if self._repack:
@@ -167,7 +167,11 @@ class UserRevision:
         return user
 
     def _still_known(self, event: Event) -> Event | None:
-        """Whether an id is forgotten must not depend on batches, or on other users' events."""
+        """Return the stored copy of this event, unless its journey has become final.
+
+        The journeys are cut first, so that the answer depends neither on where batches end nor
+        on other users' events.
+        """
         self.recut()
         holders = [j for j in self._journeys if any(each.id == event.id for each in j.events)]
         if (
@@ -182,7 +186,7 @@ class UserRevision:
         return self._events().get(event.id)
 
     def _earliest(self, standing: Event | None, event: Event) -> Event:
-        """The copy that stands. One from another id is set aside, as the two may yet be parted."""
+        """Return the copy to keep. A loser from another id is saved, in case the link ends."""
         if standing is None:
             return event
         first, second = sorted((standing, event), key=lambda each: (each.time, encode(each)))
@@ -198,7 +202,7 @@ class UserRevision:
     def _recut(self, by_id: dict[str, Event]) -> list[Journey]:
         timeout, max_touches = self._limits.timeout, self._limits.max_touches
         journeys = cut(sorted(by_id.values(), key=event_order), timeout, max_touches)
-        # Keep well more than a journey shows, so that truncation alone loses no exactness.
+        # Keep far more events than a journey shows, so that a truncated one is revised exactly.
         kept = 2 * max_touches + 1000
         for index, whole in enumerate(journeys):
             if len(whole.events) > kept:

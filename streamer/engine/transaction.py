@@ -1,4 +1,4 @@
-"""The users that one commit changes: events go in, timers go off, an update comes out."""
+"""One commit's changes to one partition, held in memory until they are stored."""
 
 from collections import defaultdict
 from copy import copy
@@ -22,6 +22,21 @@ _GONE = User()
 
 
 class Transaction:
+    """Collects what a batch and its timers change in a partition. It is used once, in this order:
+
+    1. Put the stored users that the batch names into `known`. Any other user is taken to be new.
+    2. Apply the records, with `take`, `set_spend` and `Links`.
+    3. Call `pop_timers`, and put the users that it returns into `known`.
+    4. Call `recut`, and set `credit` on the conversions that it returns.
+    5. Call `finish`, and commit the update that it returns.
+
+    The order is not checked. Only `take` raises Rejected, and the transaction can go on after it.
+    `pop_timers` and `finish` may read the store, and so raise Fenced or StoreUnavailable.
+
+    Nothing here writes to the store, but the partition's timers and labels change in memory. So
+    if the update is not committed, the partition must be loaded again.
+    """
+
     def __init__(
         self,
         partition: Partition,
@@ -39,11 +54,11 @@ class Transaction:
         self._calendar = calendar
         self._timeout, self._max_touches = limits.timeout, limits.max_touches
         self._keep_finals, self._announces = keep_finals, announces
-        self._timed_out: list[Change] = []  # by the shortcut, which has counted them
+        self._timed_out: list[Change] = []  # timed out by the shortcut, and already counted
         self._changed: dict[UserKey, User] = {}
         # Touches taken by the shortcut, by id. They are packed last, if they are kept at all.
         self._appended: dict[UserKey, dict[str, Event]] = defaultdict(dict)
-        self._referred_to: set[str] = set()  # by them
+        self._referred_to: set[str] = set()  # the ids that those touches refer to
         self._revisions: dict[UserKey, UserRevision] = {}
         self._timeouts: dict[UserKey, int] = {}
         self._expiries: dict[UserKey, int] = {}
@@ -52,18 +67,19 @@ class Transaction:
         self._daily_spend: DailySpend = {}
 
     def user(self, key: UserKey) -> User:
-        """One who was loaded, or else a new one."""
+        """Return the user who was loaded under this key, or else a new one."""
         return self.known.get(key) or self.known.setdefault(key, User())
 
-    def draft(self, key: UserKey) -> UserRevision:
-        draft = self._revisions.get(key)
-        if draft is None:
+    def revision_of(self, key: UserKey) -> UserRevision:
+        """Decode a user for a full recomputation. No shortcut applies to them from then on."""
+        revision = self._revisions.get(key)
+        if revision is None:
             user = self.user(key)
-            draft = UserRevision(
+            revision = UserRevision(
                 user, self._events(key, user), self.limits, self.position, self.outcome
             )
-            self._revisions[key] = draft
-        return draft
+            self._revisions[key] = revision
+        return revision
 
     def take(self, key: UserKey, user: User, event: Event) -> bool:
         """Apply an event. Returns False for a duplicate. Raises Rejected past the user's limit."""
@@ -94,16 +110,16 @@ class Transaction:
             user.last_time = time
             return True
         if event.kind == REFUND and user.rare and len(user.rare.refunds) >= MAX_USER_REFUNDS:
-            self.draft(key).recut()  # a batch may span months
+            self.revision_of(key).recut()  # a batch may span months
         require_room(user, event.kind == REFUND)
-        return self.draft(key).offer(event)
+        return self.revision_of(key).offer(event)
 
-    def count_nameless(self, key: UserKey, events: list[Event]) -> None:
-        """Events whose user was erased while they were on their way count, and are not kept."""
+    def count_erased(self, key: UserKey, events: list[Event]) -> None:
+        """Count events whose user was erased while they were moving, without storing them."""
         if events:
-            draft = UserRevision(User(), [], self.limits, self.position, self.outcome)
-            draft.take_in(key.hex(), events)
-            draft.erase()
+            revision = UserRevision(User(), [], self.limits, self.position, self.outcome)
+            revision.take_in(key.hex(), events)
+            revision.erase()
 
     def set_spend(self, event: Event) -> None:
         self._daily_spend[self._calendar.day(event.time), event.channel, event.campaign] = (
@@ -111,7 +127,7 @@ class Transaction:
         )
 
     def pop_timers(self) -> set[UserKey]:
-        """Once the events are in. Returns the users that `settle` needs to have loaded."""
+        """Take out the timers that are due, and return the users to load before `recut`."""
         at = self.position
         at.timeout_clock = max(at.timeout_clock, at.stream_time)
         self._timing_out = self._partition.timeouts.pop_due(
@@ -122,10 +138,10 @@ class Transaction:
         return {*self._timing_out, *self._expiring}
 
     def recut(self) -> list[UserJourney]:
-        """Fire the timers and settle the journeys. Returns those that must now be scored."""
+        """Fire the timers and cut the changed users' journeys. Returns those to be scored."""
         self._fire_timers()
-        for draft in self._revisions.values():
-            draft.recut()
+        for revision in self._revisions.values():
+            revision.recut()
         return [
             (change.user_id, new)
             for change in (*self.outcome.changes, *self._timed_out)
@@ -133,6 +149,7 @@ class Transaction:
         ]
 
     def finish(self) -> Update:
+        """Count the changed journeys in the totals, and return everything to commit."""
         at, ledger, changes = self.position, self._ledger, self.outcome.changes
         for change in changes:
             if not change.is_erased:
@@ -142,8 +159,8 @@ class Transaction:
             if appended and key not in self._revisions and self._changed.get(key) is not _GONE:
                 user = self._changed[key] = self.known[key]
                 self._packer.append(user, appended.values())
-        for key, draft in self._revisions.items():
-            self._store(key, draft.stored, draft.to_user(self._packer))
+        for key, revision in self._revisions.items():
+            self._store(key, revision.stored, revision.to_user(self._packer))
         daily_spend = replace_daily_spend(self._daily_spend, self._partition.fence, ledger.totals)
         totals, messages = ledger.close(), list(self.outcome.side_messages)
         return Update(
@@ -173,19 +190,19 @@ class Transaction:
             if user.packed_credits:
                 final_at = max(final_at, self.limits.final_after(user.last_time, is_converted=True))
             all_final = not user.tail and final_at < at.stream_time
-            needs_draft = user.rare or self._keep_finals
-            if all_final and not needs_draft and key not in self._revisions:
+            needs_revision = user.rare or self._keep_finals
+            if all_final and not needs_revision and key not in self._revisions:
                 self._changed[key] = _GONE
             else:
                 self._expiries[key] = user.expires_at
                 if user.expires_at < at.stream_time:
-                    self.draft(key)
+                    self.revision_of(key)
 
     def _time_out(self, key: UserKey, user: User, due: int) -> None:
-        """The second shortcut: a user with nothing but an open journey needs no draft."""
+        """Time a journey out. A user who has nothing else skips the full recomputation."""
         if user.expires_at is not None or user.rare is not None or key in self._revisions:
             self._timeouts[key] = due
-            self.draft(key)
+            self.revision_of(key)
             return
         self._timeouts.pop(key, None)
         self._ledger.time_out(user.tail)
@@ -201,7 +218,7 @@ class Transaction:
             self._expiries[key] = user.expires_at
 
     def _store(self, key: UserKey, old: User, new: User) -> None:
-        """Keep a drafted user, with a timer no later than each thing that they wait for."""
+        """Add a revised user to the update, with timers for their next timeout and expiry."""
         self._changed[key] = new
         sooner = not old.tail or new.last_time < old.last_time
         if (self._timeouts.pop(key, None) is not None or sooner) and new.tail:

@@ -22,7 +22,7 @@ class Origin(NamedTuple):
 class Batch(NamedTuple):
     records: Sequence[bytes | None]
     next_offset: int
-    origin: Callable[[int], Origin]  # by index; asked for few records
+    origin: Callable[[int], Origin]  # looks up a record's origin by index, which is seldom needed
     # Each record's user id and event, where the source has checked it already.
     decoded: tuple[Sequence[str], Sequence[Event | None]] | None = None
 

@@ -1,4 +1,4 @@
-"""Notes: records that partitions send each other through the input topic."""
+"""Control messages: records that partitions send each other through the input topic."""
 
 import msgspec
 
@@ -13,7 +13,7 @@ class _Message(msgspec.Struct, tag_field="touchline_note", tag=str.lower):
 
 
 class Move(_Message):
-    """To a user: an anonymous id is theirs, and so are these events of it."""
+    """Tells a user that an anonymous id is linked to them, and brings its events."""
 
     link: Link
     anonymous_id: str
@@ -27,7 +27,7 @@ class Move(_Message):
 
 
 class Recall(_Message):
-    """To a user: an anonymous id is theirs no longer."""
+    """Tells a user that an anonymous id is no longer theirs, and asks for its events back."""
 
     device: UserKey
     partition: int
@@ -35,21 +35,21 @@ class Recall(_Message):
 
 
 class Return(_Message):
-    """To an anonymous id: these events need their rightful user."""
+    """Gives events back to an anonymous id, which passes them to its present user, if any."""
 
     anonymous_id: str  # "" if the sender does not know it
     events: list[Event]
 
 
 class Unlink(_Message):
-    """To an anonymous id: a user of it was erased."""
+    """Tells an anonymous id that a user who had named it was erased."""
 
     user: UserKey
     time: int
 
 
 class Watermark(_Message, tag="settled"):
-    """To a partition: all moves that were due by this stream time lie earlier in its log."""
+    """Tells a partition that it has now read every `Move` that was due by this stream time."""
 
     time: int
 

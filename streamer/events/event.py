@@ -13,7 +13,7 @@ _MARK = "\x1f"
 
 
 class Event(msgspec.Struct, array_like=True, gc=False):
-    """A checked event. Notes and refunds store its fields in this order."""
+    """A checked event. Control messages and stored refunds depend on the order of its fields."""
 
     time: int  # microseconds since 1970
     kind: int

@@ -32,7 +32,7 @@ class Fields(msgspec.Struct, omit_defaults=True, gc=False):
     visit_id: str | int | None = None
     anonymous_id: str | int | None = None
     conversion_id: str | int | None = None
-    features: msgspec.Raw = NO_FEATURES  # the same few come again and again, so parsed apart
+    features: msgspec.Raw = NO_FEATURES  # parsed separately, since the same few values recur
 
 
 _parse_json = msgspec.json.Decoder(Fields).decode
@@ -102,13 +102,13 @@ def needed_text(written: str | int | None, field: str) -> str:
 
 
 def checked_amount(written: str | float, field: str) -> int:
-    """In millionths."""
+    """Return an amount in millionths. Raises Rejected."""
     try:
         number = written if type(written) is float else float(str(written).strip() or 0)
         if 0.0 <= number < 1e9:
             return floor(number * 1e6 + 0.5)  # round() takes several times as long
         if 0 <= number <= MAX_AMOUNT:
-            whole = int(number)  # apart, so that a large amount keeps its last digits
+            whole = int(number)  # on its own, so that a large amount keeps its last digits
             return whole * MILLIONTHS + round((number - whole) * MILLIONTHS)
     except ValueError:
         pass

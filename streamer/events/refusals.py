@@ -28,7 +28,7 @@ def refusal(
 
 
 def read_refusal(record: bytes | None) -> Refusal | None:
-    """None for any other record."""
+    """Return the refusal that a record holds, or None if it is any other record."""
     if record is None or not record.startswith(_START):
         return None
     try:

@@ -18,7 +18,7 @@ def keys_of(user_ids: list[str]) -> list[UserKey]:
 
 
 class Link(msgspec.Struct, array_like=True, order=True, gc=False):
-    """Of two links for one anonymous id, the smaller stands."""
+    """A user's claim to an anonymous id. Of two claims, the one that sorts first wins."""
 
     time: int
     user_id: str

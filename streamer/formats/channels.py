@@ -62,7 +62,7 @@ class Channels:
         self._is_detour = lru_cache(maxsize=16_384)(self._check_detour)
 
     def arrival(self, page: Page) -> Arrival | None:
-        """None if the visitor was on the site already, or had only left it to pay or sign in."""
+        """Say where a visitor came from. None if from this site, or from paying or signing in."""
         url, referrer = page.url or "", host_of(page.referrer) if page.referrer else ""
         if referrer and self._is_detour(referrer, host_of(url)):
             return None

@@ -18,17 +18,17 @@ class Converter:
         self._links: dict[object, str] = {}
 
     def convert(self, record: bytes) -> list[Fields]:
-        """A record's events, less links that would only be duplicates. Raises Rejected."""
+        """Return a record's events, leaving out links that were already seen. Raises Rejected."""
         if len(record) > MAX_RECORD_BYTES:
             raise Rejected("too_large", "the record is over 512 KiB; send one event per record")
         return [
             event
             for event in self._convert(record, self._builder)
-            if event.type != "identify" or self._is_news(event)
+            if event.type != "identify" or self._is_earliest(event)
         ]
 
-    def _is_news(self, link: Fields) -> bool:
-        """Every record of a logged-in visitor shows the link, and only the earliest counts."""
+    def _is_earliest(self, link: Fields) -> bool:
+        """Whether no copy of this link seen so far is as early. Only the earliest one counts."""
         time = str(link.timestamp).removesuffix("Z")  # so that a whole second sorts first
         if self._links.get(link.event_id, "~") <= time:
             return False

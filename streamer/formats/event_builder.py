@@ -48,11 +48,11 @@ class EventBuilder:
         self._types |= {name.lower(): REFUND for name in settings.refund_events or [refund]}
 
     def type_of(self, event_name: str | None) -> str | None:
-        """CONVERSION, REFUND or None."""
+        """Return CONVERSION or REFUND if the event's name is one of theirs, and otherwise None."""
         return self._types.get(event_name.strip().lower()) if event_name else None
 
     def visit(self, seen: Seen, page: Page, session: str, may_be_direct: bool) -> list[Fields]:
-        # The device names the visit, so that a login in the middle of it starts no other.
+        # The visit's id comes from the device, so that logging in does not start a new visit.
         visitor = seen.device or seen.user
         arrival = self._channels.arrival(page) if visitor else None
         if arrival is None or not (may_be_direct or any(arrival[1:])):

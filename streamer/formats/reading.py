@@ -1,4 +1,4 @@
-"""Reading another tool's fields. Each function raises Rejected, with that tool's name for one."""
+"""Reading another tool's fields. A bad one raises Rejected, under that tool's name for it."""
 
 from collections.abc import Callable, Mapping
 from datetime import UTC
@@ -42,7 +42,7 @@ def identifier(written: object, field: str) -> str:
 
 
 def utc_time(written: Scalar, field: str) -> int:
-    """These tools write UTC, whatever the `timezone` setting says."""
+    """Parse a time. With no offset it is in UTC, whatever the `timezone` setting says."""
     if written is None or written == "":
         raise missing(field)
     try:
@@ -52,7 +52,7 @@ def utc_time(written: Scalar, field: str) -> int:
 
 
 def amount(given: Mapping[str, Any], *fields: str) -> float | None:
-    """The first of `fields` that is there."""
+    """Return the amount in the first of `fields` that is present."""
     for field in fields:
         if (written := given.get(field)) not in (None, ""):
             try:
@@ -73,7 +73,7 @@ def unusable(field: str, written: object, fix: str) -> Rejected:
 
 
 def worth(products: object, field: str) -> float:
-    """A refund that lists products may be partial, so it must not take back the whole order."""
+    """Add up the products that a refund lists, since it may cover only part of the order."""
     total = 0.0
     for product in products if isinstance(products, list) else [None]:
         if isinstance(product, dict) and (refund := amount(product, "item_refund")) is not None:

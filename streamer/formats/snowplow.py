@@ -111,7 +111,7 @@ def _entity(row: Row, name: str) -> Row:
 
 
 def _data(row: Row, field: str, schema: str = "") -> Row:
-    """The first object in `field` whose schema starts so."""
+    """The first object in `field` whose schema's name starts with `schema`."""
     found = (data for name, data in _described(row, field) if name.startswith(schema))
     return next((data for data in found if isinstance(data, dict)), {})
 

@@ -25,10 +25,13 @@ class Keying:
         self._zone = ZoneInfo(settings.timezone)
         self._partitions = partitions
         self._counts = counts
-        self.problem: str | None = None  # with the newest rejected record
+        self.problem: str | None = None  # why the newest rejected record was rejected
 
     def keyed(self, message: Message, latest: int) -> tuple[int, Keyed]:
-        """A record dated after `latest` is timeless: workers reject it, so it need not wait."""
+        """Return the time to merge a message by, and its records with their keys.
+
+        One dated after `latest` gets TIMELESS. Workers will reject it, so it need not wait.
+        """
         record = message.value() or b""
         try:
             events = self._events(record) if record else []

@@ -9,7 +9,7 @@ from touchline.streamer.events.times import NEVER
 
 TIMELESS = 0  # the time of a record that has no usable one, and so does not wait
 _RECENT = 512
-_OVERHEAD_BYTES = 400  # Python's, for a record held
+_OVERHEAD_BYTES = 400  # the memory that Python adds to each record held
 
 Keyed = list[tuple[str | None, bytes]]
 
@@ -22,15 +22,15 @@ class Held(NamedTuple):
 
 
 class Lane:
-    """Starts at a committed offset, with the note that was committed beside it.
+    """Buffers one source partition, from a committed offset and the metadata committed with it.
 
-    One record dated weeks ahead holds the offset back for as long as it waits. The note says
-    which records after it are delivered: sent again weeks behind, they would be rejected as late.
+    A record dated weeks ahead holds the committed offset back for as long as it waits. The metadata
+    says which later records were delivered, since sending them again would get them rejected.
     """
 
     def __init__(self, offset: int, metadata: str = "") -> None:
         self.position = offset
-        self.end = NEVER  # when the broker was last asked
+        self.end = NEVER  # the partition's end offset, when the broker was last asked
         self.held: list[Held] = []  # a heap
         self.held_bytes = 0
         self._recent: deque[int] = deque(maxlen=_RECENT)
@@ -59,7 +59,7 @@ class Lane:
         return self.position >= self.end
 
     def reached(self) -> int:
-        """The time that it has been read up to: a low quartile, which no stray date can move."""
+        """Estimate the time read up to, as the lower quartile of recent times to ignore strays."""
         if self.is_caught_up:
             return NEVER
         if len(self._recent) < _RECENT or self.position < self._done_offset:
@@ -67,7 +67,7 @@ class Lane:
         return sorted(self._recent)[_RECENT // 4]
 
     def mark(self) -> tuple[int, str]:
-        """The offset and note to commit, once all that was taken is delivered."""
+        """The offset and metadata to commit, once all that was taken is delivered."""
         if self.position < self._done_offset:
             return self._start
         if not self.held:

@@ -24,7 +24,7 @@ class Merge:
         self._horizon = TIMELESS
 
     def take(self) -> Keyed:
-        """What no partition can still precede, within the stretch."""
+        """Take the stretch's records, up to the time that every partition has reached."""
         until = min(self._reached(), self._horizon)
         taken = [each for lane in self.lanes.values() for each in lane.take(until)]
         taken.sort(key=itemgetter(0))
@@ -43,7 +43,7 @@ class Merge:
         return all(lane.is_caught_up and not lane.held for lane in self.lanes.values())
 
     def ahead(self, paused: set[Place]) -> set[Place]:
-        """The partitions to pause, given those that are. Never the one that all wait for."""
+        """Choose the partitions to pause because they hold too much. The slowest never is."""
         share = PAUSE_BYTES // max(len(self.lanes), 1)
         full = {
             place: lane

@@ -24,8 +24,9 @@ _TUNING = CONSUMER_TUNING | {"max.partition.fetch.bytes": 1024 * 1024}
 
 
 class Reader:
-    """Partitions that were shared out could not be merged. So whichever member of the group is
-    given a topic's first partition reads all of that topic, and the others stand by.
+    """Reads whole topics, because the merge must see all of their partitions.
+
+    The group member that is given a topic's first partition reads it all, and the others stand by.
     """
 
     def __init__(self, admin: Admin, group: str, on_revoke: Callable[[], None]) -> None:
@@ -69,14 +70,14 @@ class Reader:
         return [] if first is None else [first, *self._consumer.consume(BATCH_RECORDS, 0)]
 
     def pause(self, places: set[Place]) -> None:
-        """These, and no others."""
+        """Pause these partitions, and resume all others."""
         if places != self.paused:
             self._consumer.pause(_partitions(places - self.paused))
             self._consumer.resume(_partitions(self.paused - places))
             self.paused = places
 
     def commit(self, lanes: dict[Place, Lane]) -> bool:
-        """Blocks. False if Kafka is away or the group is changing."""
+        """Commit the offsets and wait. Returns False if Kafka is down or is rebalancing."""
         marks = {place: lane.mark() for place, lane in lanes.items()}
         if marks == self._committed or not marks:
             return True

@@ -29,10 +29,10 @@ _COMMIT_SECONDS, _REPORT_SECONDS, _SLOW_DELIVERY_SECONDS = 1.0, 60.0, 3.0
 
 
 class Ingest:
-    """Connects when made, and fails if it cannot. From then on it waits outages out."""
+    """Runs `ingest`. It fails if it cannot connect when made, and waits out later outages."""
 
     def __init__(self, settings: Settings, topics: Sequence[str], stop: threading.Event) -> None:
-        if "format" not in settings.model_fields_set:  # a wrong guess would use the topic up
+        if "format" not in settings.model_fields_set:  # a wrong guess would reject every record
             raise UsageError(f"give --format: touchline, {', '.join(FORMATS)}")
         if settings.format not in ("touchline", *FORMATS):
             raise UsageError(f"--format {settings.format} is for files; use `touchline send`")
@@ -52,7 +52,7 @@ class Ingest:
         self._reset()
 
     def run(self, once: bool = False, skip_lost: bool = False) -> None:
-        """Until asked to stop or, with `once`, until the topics are read to their ends."""
+        """Run until asked to stop or, with `once`, until the topics are read to their ends."""
         finish_or_leave(lambda: self._work(once, skip_lost), self._stop)
 
     def _work(self, once: bool, skip_lost: bool) -> None:

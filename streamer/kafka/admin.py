@@ -68,12 +68,12 @@ class Admin:
         return found and InputTopic(str(found.topic_id), len(found.partitions))
 
     def partition_count(self, topic: str) -> int:
-        """0 if there is no such topic."""
+        """Return a topic's number of partitions, or 0 if there is no such topic."""
         found = self._describe(topic)
         return len(found.partitions) if found else 0
 
     def firsts_of(self, places: list[tuple[str, int]]) -> dict[tuple[str, int], int]:
-        """By topic and partition."""
+        """Return the first offset of each (topic, partition)."""
         return self._offsets_of(places, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
 
     def ends_of(self, places: list[tuple[str, int]]) -> dict[tuple[str, int], int]:
@@ -92,7 +92,7 @@ class Admin:
         return [end if offset < 0 else offset for offset, end in zip(found, ends, strict=True)]
 
     def group_offsets(self, partitions: int) -> list[int]:
-        """What workers have mirrored to Kafka; negative where they have not."""
+        """Return the offsets that workers have copied to Kafka; negative where there is none."""
         request = ConsumerGroupTopicPartitions(self.group, self._partitions(partitions))
         futures = self._client.list_consumer_group_offsets(
             [request], request_timeout=_REQUEST_SECONDS

@@ -54,7 +54,7 @@ def to_batch(messages: Sequence[Message], next_offset: int) -> Batch:
 
 
 def appended_at(message: Message) -> int | None:
-    """By the broker's clock. A producer's own stamp is as doubtful as its event's."""
+    """Return when the broker got a message, or None if it has only its producer's timestamp."""
     kind, milliseconds = message.timestamp()
     return milliseconds * 1000 if kind == TIMESTAMP_LOG_APPEND_TIME else None
 

@@ -13,7 +13,7 @@ _LARGEST_SHARE = 0.02  # of a core
 
 
 class Background:
-    """Chores that are not `vital` only log their failures, and are tried again."""
+    """Repeats chores on threads. Unless they are `vital`, a failure is logged and retried."""
 
     def __init__(self, vital: bool = True) -> None:
         self._vital = vital
@@ -28,7 +28,7 @@ class Background:
         threading.Thread(target=self._loop, args=(seconds, chore), daemon=True).start()
 
     def raise_failure(self) -> None:
-        """Raise, in the caller's thread, what a chore could not ride out."""
+        """Raise, in the caller's thread, the error that stopped a chore."""
         if self._failure is not None:
             raise self._failure
 

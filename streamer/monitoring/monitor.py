@@ -35,7 +35,7 @@ class Monitor:
         self._stirred_at = time.monotonic()
 
     def why_not_healthy(self) -> str | None:
-        """Only what a restart may cure. Waiting out an outage is healthy."""
+        """Name a problem that a restart may cure, if any. Waiting out an outage is healthy."""
         if time.monotonic() - self._stirred_at > _STUCK_SECONDS:
             return f"stuck for over {_STUCK_SECONDS} seconds"
         return None

@@ -80,7 +80,7 @@ class Reporter:
             sender.put(self._admin.topics[feed.CHANNELS], "summary", summary)
             sender.flush()
         except TouchlineError as error:
-            self._sender = None  # one that has failed stays so
+            self._sender = None  # a sender that has failed cannot be used again
             return str(error)
         return ""
 

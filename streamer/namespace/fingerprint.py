@@ -65,7 +65,7 @@ class Fingerprint(msgspec.Struct):
 
 
 def stored_fingerprint(store: Store) -> Fingerprint | None:
-    """The namespace's identity, or None if no worker has started there."""
+    """The namespace's fingerprint, or None if no worker has started there."""
     return Fingerprint.stored(store.snapshot(0, (META,)).tables[META])
 
 

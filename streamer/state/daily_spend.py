@@ -1,4 +1,4 @@
-"""Lump spend: what the last `spend` event of each day, channel and campaign has set."""
+"""Daily spend: the cost that the last `spend` event set for each day, channel and campaign."""
 
 import msgspec
 
@@ -13,7 +13,7 @@ DailySpend = dict[tuple[int, str, str], int]
 def replace_daily_spend(
     daily_spend: DailySpend, fence: FencingToken, totals: Totals
 ) -> dict[str, bytes]:
-    """Count each in the place of the one before it. Returns them as they are stored."""
+    """Replace the earlier costs in `totals` with these. Returns the fields to store."""
     fields = {msgspec.json.encode(of).decode(): b"%d" % cost for of, cost in daily_spend.items()}
     for (of, cost), old in zip(
         daily_spend.items(), fence.get(DAILY_SPEND, list(fields)), strict=True

@@ -13,7 +13,7 @@ from touchline.streamer.events.user_ids import UserKey
 from touchline.streamer.state.users import User, encode
 from touchline.streamer.stores.base import Write
 
-LABELS = "labels"  # a log, to which a commit adds those that it was the first to use
+LABELS = "labels"  # a log, to which each commit appends the labels that are new
 MOST_LABELS = 16_384  # further ones are written out in each event
 _ARRAY_32 = b"\xdd"
 

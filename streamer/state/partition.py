@@ -24,7 +24,7 @@ _decode_messages = msgspec.msgpack.Decoder(list[Message]).decode
 
 
 class Position(msgspec.Struct):
-    """How far a partition has come."""
+    """How far a partition has been processed, in offsets and in time."""
 
     offset: int = 0  # of the next record to read
     # The newest accepted timestamp. It makes events late and journeys final.
@@ -36,7 +36,7 @@ class Position(msgspec.Struct):
     has_links: bool = False
     # The stream time by which all events that links move to this partition have been read.
     watermark: int = msgspec.field(default=-1, name="settled")
-    revision_lead: int = 0  # of `revision` over the offset; 0 unless Kafka has lost records
+    revision_lead: int = 0  # added to the offset to give `revision`; 0 unless Kafka lost records
 
     @classmethod
     def of(cls, meta: Mapping[str, bytes]) -> "Position":
@@ -45,7 +45,7 @@ class Position(msgspec.Struct):
 
 @dataclass
 class Update:
-    """What one step does to a partition."""
+    """Everything that one transaction changes in a partition, ready to be committed."""
 
     position: Position
     users: dict[UserKey, User]
@@ -105,7 +105,7 @@ class Partition:
         self.set_meta({"position": msgspec.json.encode(moved)})
 
     def prepare(self, update: Update) -> tuple[Commit, OutboxEntry]:
-        """What stores the update, and what may be published once it has."""
+        """Build the commit that stores an update, and the messages to publish after it."""
         write, position, users = Write(), update.position, update.users
         write.sets[USERS] = kept = {k: encode(u) for k, u in users.items() if u.count or u.rare}
         write.deletes[USERS] = list(users.keys() - kept.keys())
@@ -129,7 +129,7 @@ class Partition:
 
 
 def read_users(wanted: Mapping[Partition, Sequence[UserKey]]) -> list[dict[UserKey, User]]:
-    """The stored ones among each partition's users. Raises Fenced if any state has moved on."""
+    """Load those of the wanted users that are stored. Raises Fenced if a token is out of date."""
     reads = [partition.fence.read_of(keys) for partition, keys in wanted.items()]
     stored = _store_of(wanted).read_users(*reads) if wanted else []
     return [
@@ -139,12 +139,12 @@ def read_users(wanted: Mapping[Partition, Sequence[UserKey]]) -> list[dict[UserK
 
 
 def require_current(partitions: Iterable[Partition]) -> None:
-    """Raise Fenced if any state in the store is no longer the one in view."""
+    """Raise Fenced if any of these partitions has changed in the store since it was loaded."""
     read_users(dict.fromkeys(partitions, ()))
 
 
 def commit(updates: Mapping[Partition, Update]) -> list[OutboxEntry]:
-    """Store all of each update or none of it. Raises Fenced if any state has moved on."""
+    """Store all of each update or none of it. Raises Fenced if a token is out of date."""
     prepared = [partition.prepare(update) for partition, update in updates.items()]
     _store_of(updates).commit(*(each for each, _ in prepared))
     for (partition, update), (done, _) in zip(updates.items(), prepared, strict=True):

@@ -31,7 +31,7 @@ _decode_change = msgspec.json.Decoder(tuple[list[Key], list[int]]).decode
 
 
 class StoredTotals:
-    """Throw it away with its partition, after any commit that failed."""
+    """Writes one partition's totals. After a failed commit, discard it with its partition."""
 
     def __init__(self, fence: FencingToken) -> None:
         self._fence = fence
@@ -40,7 +40,7 @@ class StoredTotals:
         self._begin_log()
 
     def save(self, change: Totals, write: Write) -> None:
-        """Add to `write` what stores the change. Raises Fenced."""
+        """Add a change of the totals to `write`. Raises Fenced."""
         if not change:
             return
         if self._codes is None:

@@ -11,21 +11,21 @@ _decode_credits = msgspec.msgpack.Decoder(dict[str, Credit]).decode
 
 
 class Device(msgspec.Struct, array_like=True, gc=False):
-    """An anonymous id, as its user knows it."""
+    """What a user's state records about one of their anonymous ids."""
 
     partition: int
-    serial: int = 0  # of the newest link that was heard of
+    serial: int = 0  # the serial number of the newest link received from it
     is_revoked: bool = False
 
 
 class RareState(msgspec.Struct, array_like=True, gc=False):
-    """What few users have. All but the events are kept for good."""
+    """State that few users have: refunds, links and erasure. Only its events ever expire."""
 
     refunds: list[Event] = []
-    spares: list[Event] = []  # duplicates that came from another id than the standing copy
+    spares: list[Event] = []  # duplicates from another id, needed again if a link ends
     erased_at: int = -1
     devices: dict[UserKey, Device] = {}
-    # As an anonymous id:
+    # The rest is set only where this id is an anonymous one.
     link: Link | None = None
     own_id: str = ""  # kept while it has a link
     renewed_at: int = -1  # when the link's user last named it
@@ -34,7 +34,7 @@ class RareState(msgspec.Struct, array_like=True, gc=False):
 
 
 class User(msgspec.Struct, array_like=True, gc=False):
-    """The header lets most touches and timers be handled without decoding the events."""
+    """A stored user. The other fields let most touches and timers leave the events packed."""
 
     id: str = ""  # stored only beside events
     packed_events: bytes = b""  # end to end and in order, so that a touch can be appended
@@ -43,7 +43,7 @@ class User(msgspec.Struct, array_like=True, gc=False):
     last_time: int = -1
     # While the last journey is open: the day that it began, then its Markov state. Else empty.
     tail: tuple[int | str, ...] = ()
-    expires_at: int | None = None  # when the first closed journey, or a lone refund, is final
+    expires_at: int | None = None  # when the first closed journey or waiting refund is final
     packed_credits: bytes = b""  # by conversion id; empty only if there is no conversion
     rare: RareState | None = None
 

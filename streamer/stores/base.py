@@ -42,7 +42,7 @@ class Commit(NamedTuple):
 
 
 class Read(NamedTuple):
-    """Of some users of a partition."""
+    """A request to read these users' state from one partition."""
 
     partition: int
     token: bytes
@@ -59,7 +59,7 @@ class Snapshot:
 
 
 class Store(Protocol):
-    """What is asked for several partitions takes one round trip."""
+    """Holds the partitions' state. A call that names several partitions takes one round trip."""
 
     def snapshot(
         self, partition: int, tables: Sequence[str] = (), logs: Sequence[str] = ()
@@ -72,15 +72,15 @@ class Store(Protocol):
         """Read some fields of a table. Raises Fenced unless `token` is current."""
 
     def read_users(self, *reads: Read) -> list[list[bytes | None]]:
-        """As `get`, for the hottest table. Raises Fenced unless every token is current."""
+        """Read several partitions' users at once. Raises Fenced unless every token is current."""
 
     def values(self, partition: int, table: str) -> list[bytes]:
         """Read all of a table, without the names of its fields."""
 
     def commit(self, *commits: Commit) -> None:
-        """Apply all of each or none of it. Raises Fenced unless every token is current.
+        """Apply each commit wholly or not at all. Raises Fenced unless every token is current.
 
-        After any exception, some of them may stand. Repeating one that succeeded changes nothing.
+        After an exception, some may have been applied. Repeating one of those changes nothing.
         """
 
     def discard(self, table: str, fields: Mapping[int, Sequence[str]]) -> None:

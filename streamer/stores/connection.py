@@ -31,7 +31,7 @@ ScriptCall = tuple[Sequence[str], Sequence[Argument]]  # keys, and other argumen
 
 
 class RedisConnection:
-    """Calls raise StoreUnavailable for what may pass, and TouchlineError for what will not."""
+    """Calls raise StoreUnavailable for a passing failure, and TouchlineError for a lasting one."""
 
     def __init__(self, url: str) -> None:
         scheme, _, rest = url.partition("://")
@@ -52,7 +52,7 @@ class RedisConnection:
             return self._client.execute_command(*command)
 
     def call_all(self, commands: Iterable[Sequence[Argument]]) -> list[Any]:
-        """In one round trip to each server. If one fails, the others may have run."""
+        """Run commands in one round trip to each server. If one fails, the others may have run."""
         with self._explained():
             return self._pipelined(commands)
 
@@ -162,7 +162,7 @@ def _options() -> dict[str, Any]:
         "protocol": 2,
         "socket_connect_timeout": 5,
         "socket_timeout": 30,
-        # Once, for a connection that went stale. Beyond that the caller loads the state again.
+        # Retry once, for a stale connection. After that, the caller loads the state again.
         "retry": Retry(NoBackoff(), 1, supported_errors=(exceptions.ConnectionError,)),
     }
 

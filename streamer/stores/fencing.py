@@ -9,7 +9,7 @@ from touchline.streamer.stores.base import Commit, Fenced, Field, Read, Store, W
 
 @dataclass
 class FencingToken:
-    """Its reads raise Fenced once anyone else has committed."""
+    """Reads a partition and builds its commits. They raise Fenced once another has committed."""
 
     store: Store
     partition: int

@@ -35,7 +35,7 @@ local token = redis.call('HGET', KEYS[1], '') or ''
 {_RUN_COMMANDS}
 return replies
 """
-# Scripts do not roll back, so this one only sets, appends and deletes, once it knows that it may.
+# Scripts do not roll back, so this one checks its rights, then only sets, appends and deletes.
 # The shebang makes Redis refuse it before it starts when memory is full.
 _COMMIT = f"""#!lua
 local token = redis.call('HGET', KEYS[1], '') or ''

@@ -1,4 +1,4 @@
-"""Rows as bytes.
+"""Compressing rows of totals into the blocks that are stored.
 
 A block holds the first byte of a column for every row, then the second, and so on. These planes
 zip far better than rows do, and those that are all 0 are left out.
@@ -48,7 +48,7 @@ def unpack(packed: Iterable[bytes]) -> Rows:
 
 
 def unpack_by_kind(packed: Iterable[bytes]) -> Iterator[Rows]:
-    """Far quicker than parting them afterwards, since most kinds use few of the planes."""
+    """Unpack each kind's rows separately, which is fast since most kinds use few planes."""
     numbers, planes = _unzipped(packed)
     of_kinds = [number for number in numbers if number < _CODE_BYTES]
     pieces = defaultdict(list)
@@ -86,7 +86,7 @@ def _rows(numbers: list[int], planes: _Planes) -> Rows:
 
 
 def _columns(numbers: list[int], planes: _Planes, size: int, least: int) -> NDArray[Any]:
-    """At least `least` of them, and beyond that up to the last that is not all 0."""
+    """Rebuild columns from planes: at least `least`, and up to the last that is not all 0."""
     used = np.flatnonzero(planes.max(axis=1, initial=0)).tolist()
     width = max(numbers[used[-1]] // size + 1 if used else 0, least)
     cells = np.zeros((width, planes.shape[1], size), np.uint8)

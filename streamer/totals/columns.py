@@ -21,7 +21,7 @@ class Columns:
 
     @classmethod
     def joined(cls, sources: Iterable[tuple[Iterable[Rows], Codes]]) -> Self:
-        """Each source has codes of its own, and gives rows of one kind at a time."""
+        """Combine sources that each have their own codes, and give one kind's rows at a time."""
         shared, parts = Codes(), defaultdict(list)
         for of_kinds, codes in sources:
             recoded = shared.of(codes.names)
@@ -32,7 +32,7 @@ class Columns:
         return cls(shared.names, {kind: Rows.joined(parts.pop(kind)) for kind in list(parts)})
 
     def within(self, days: range) -> Self:
-        """Counters of events and rejects have no day, and stay whole."""
+        """Keep only these days. The counters of events and rejects have no day, and all stay."""
         kinds = dict(self.kinds)
         for kind in kinds.keys() - {EVENTS, REJECTS}:
             day = kinds[kind].keys[DAY]
@@ -41,7 +41,7 @@ class Columns:
         return replace(self, kinds=kinds)
 
     def sums(self, kind: str, *places: int) -> dict[Key, int]:
-        """By what stands at `places` in the kind's keys. No sum is 0."""
+        """Sum one kind, grouped by the parts of its keys at `places`. Sums of 0 are left out."""
         if kind not in self.kinds:
             return {}
         rows = self.kinds[kind].summed(places)
@@ -49,7 +49,7 @@ class Columns:
         return dict(zip(zip(*parts, strict=True), rows.amounts(), strict=True))
 
     def without_days(self, kind: str) -> Rows:
-        """The sums of all days, still in codes."""
+        """Sum one kind over all days, leaving its names as codes."""
         rows = self.kinds.get(kind) or Rows.of((), (), Codes())
         return rows.summed(range(FIRST_NAME, len(rows.keys)))
 

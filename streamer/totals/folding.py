@@ -63,7 +63,7 @@ def _days_a_period(level: int) -> int:
 
 
 def _merged(rows: Rows, stored: list[bytes | None], level: int) -> Rows:
-    """In the order of their periods."""
+    """Add the rows to those of the stored blocks, and order the sums by period."""
     rows = Rows.joined([blocks.unpack(filter(None, stored)), rows])
     periods = rows.keys[DAY] // _days_a_period(level)
     days = rows.keys[DAY] - periods * _days_a_period(level)

@@ -1,7 +1,8 @@
 """Rows of a key and an amount, summed exactly.
 
-Money times credit outgrows 64 bits, so an amount is split into signed limbs in base 10¹². The base
-is decimal so that a whole conversion's credit has a limb of 0, which takes no room when stored.
+Money times credit outgrows 64 bits. So an amount is split over several signed 64-bit integers,
+called limbs, which numpy can sum without overflow. They are digits in base 10¹². The base is
+decimal so that a whole conversion's credit has a limb of 0, which takes no room when stored.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -41,7 +42,7 @@ class Codes(dict[Any, int]):
 
 @dataclass(frozen=True)
 class Rows:
-    """Both arrays are indexed by column, then row. A key may stand in several rows."""
+    """Keys and their amounts, as arrays indexed by column and then row. A key may repeat."""
 
     keys: NDArray[np.int32]
     limbs: Limbs  # lowest first, each within ±BASE; or one column of floats, for weighted totals
@@ -66,7 +67,7 @@ class Rows:
         return type(self)(self.keys.compress(kept, axis=1), self.limbs.compress(kept, axis=1))
 
     def by_kind(self) -> Iterator["Rows"]:
-        """Each without the columns and limbs that only other kinds need."""
+        """Split the rows by kind, dropping the columns and limbs that a kind does not use."""
         for kind in np.flatnonzero(np.bincount(self.keys[KIND])):
             rows = self.where(self.keys[KIND] == kind)
             width = FIRST_NAME + np.count_nonzero(rows.keys[FIRST_NAME:, 0])
@@ -139,7 +140,7 @@ def _carried(limbs: Limbs) -> Limbs:
 
 
 def _stacked(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    """End to end, with 0 for the columns that a part lacks."""
+    """Join the parts end to end, with 0 for the columns that a part lacks."""
     shape = max(map(len, parts)), sum(part.shape[1] for part in parts)
     whole, at = np.zeros(shape, parts[0].dtype), 0
     for part in parts:

@@ -80,7 +80,7 @@ class Worker:
             self._consumer.close()
 
     def _read(self) -> dict[int, Batch]:
-        """All that has arrived, so that batches grow with the backlog and need no tuning."""
+        """Read all that has arrived, so that batches grow with the backlog and need no tuning."""
         first = self._consumer.poll(_POLL_SECONDS)
         if first is None:
             return {}
@@ -149,7 +149,7 @@ class Worker:
         if 0 in numbers:
             self._monitor.namespace_metrics.clear()  # from the last time that it led
         self._assigned |= numbers
-        # None is read until Redis has said where it starts. Nor may one wait at the end meanwhile:
+        # Assign nothing until Redis has given the offsets. Waiting at the end instead is unsafe:
         # librdkafka repeats a look-up of the end that a seek has overtaken, and then jumps there.
         consumer.incremental_assign([])
         self._monitor.has_joined = True
@@ -164,7 +164,7 @@ class Worker:
             self._mirrored.pop(partition.partition, None)
 
     def _mirror_offsets(self) -> None:
-        """Copy offsets to Kafka, for lag tools and for noticing lost state. Never read from."""
+        """Copy offsets to Kafka, for lag tools and to notice lost state. We never seek to them."""
         self._next_mirror = time.monotonic() + _MIRROR_SECONDS
         moved = [
             TopicPartition(self._topic, number, partition.position.offset)

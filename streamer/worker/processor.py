@@ -43,7 +43,7 @@ _STARTING_ATTEMPTS = 6  # a topic that was just made takes a moment to answer
 
 
 class Processor:
-    """Connects when made, and fails if it cannot. From then on it waits outages out."""
+    """Runs the engine on Redis. It fails if it cannot connect, and waits out later outages."""
 
     def __init__(self, settings: Settings, stop: threading.Event, monitor: Monitor) -> None:
         self.partitions: dict[int, Partition] = {}
@@ -77,7 +77,7 @@ class Processor:
         monitor.metrics.outbox.set_function(lambda: self._outbox.undelivered)
 
     def load(self, number: int) -> int | None:
-        """Take a partition on. Returns the offset to read from, or None to be asked again."""
+        """Load a partition. Returns the offset to read from, or None if the caller must retry."""
         if number >= self.fingerprint.partitions:
             self.backoff.retry(self.check_topic)
         with self._dropping_on_doubt(number):

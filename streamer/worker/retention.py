@@ -9,7 +9,7 @@ log = logging.getLogger(__name__)
 
 
 def resume_after_loss(processor: Processor, number: int, skip_lost: bool) -> None:
-    """Raise, unless told to skip. The partition is left unloaded, to be read anew."""
+    """Raise if records were lost, unless `skip_lost`. Otherwise unload the partition to reread."""
     admin, retry, count = processor.admin, processor.backoff.retry, processor.fingerprint.partitions
     retry(processor.check_topic)
     wanted = processor.partitions[number].position.offset

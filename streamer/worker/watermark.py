@@ -1,7 +1,7 @@
-"""Telling partitions when no more moves can be due to them, so that linked users can be let go.
+"""Watermarks, which tell a partition that its linked users' journeys may become final.
 
 In a backlog, one partition may be weeks ahead of another that holds its users' anonymous events.
-Those come at the end of its log, and must still find the users' journeys.
+Those events are moved to the end of its log, and the users' journeys must still be there for them.
 """
 
 import time
@@ -19,15 +19,21 @@ _BETWEEN_ROUNDS = 2.0  # seconds
 
 
 class WatermarkSender:
+    """Works in rounds. A round records our partitions' stream times and every partition's end.
+
+    Once all partitions are read to those ends and their outboxes are empty, every move that was
+    due has been sent. The recorded times then go out as watermarks.
+    """
+
     def __init__(self, store: Store, sender: Sender, admin: Admin) -> None:
         self._store, self._sender, self._admin = store, sender, admin
-        self._times: dict[int, int] = {}  # of our partitions, when the round began
-        self._unread: dict[int, int] = {}  # the ends of all partitions then, until they are passed
+        self._times: dict[int, int] = {}  # our partitions' stream times when the round began
+        self._unread: dict[int, int] = {}  # the end offsets of that moment, until each is reached
         self._sent: dict[int, int] = {}
         self._next_round = 0.0
 
     def advance(self, owned: Iterable[Partition]) -> None:
-        """Begin a round, or end it once all that the topic held then is read and passed on."""
+        """Begin a round if one is due, and finish the current one if its ends are reached."""
         if not self._times and time.monotonic() >= self._next_round:
             due = [
                 p
@@ -45,8 +51,8 @@ class WatermarkSender:
                 return
             del self._unread[number]
         if self._times:
-            for number, settled in self._times.items():
-                message = encode_control(Watermark(b"", settled))
+            for number, stream_time in self._times.items():
+                message = encode_control(Watermark(b"", stream_time))
                 self._sender.put(self._admin.input, None, message, number, FORWARDED_HEADER)
             self._sender.flush()
             self._sent |= self._times
