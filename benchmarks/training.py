@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.bench import Bench
 from benchmarks.harness import COMMAND, Figures, report, require, timed, touchline
 from benchmarks.traffic import FEATURES, shop, written
-from touchline.models.bundle import LEARNED_MODELS
+from touchline.models.catalog import LEARNED_MODELS
 from touchline.models.model_files import MANIFEST
 from touchline.streamer.events.event import UNSCORED
 from touchline.streamer.settings import CRITEO_FEATURES

@@ -15,7 +15,7 @@ from benchmarks.harness import Figures, report, require, touchline
 from benchmarks.processes import Meter, Running, paused, throughput
 from benchmarks.stopwatch import PREFIX
 from benchmarks.traffic import FEATURES, Part
-from touchline.models.bundle import LEARNED_MODELS
+from touchline.models.catalog import LEARNED_MODELS
 from touchline.streamer.totals.summary import Summary
 
 

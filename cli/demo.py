@@ -31,7 +31,7 @@ def demo(
     from touchline.offline.report.page import FILE_NAME
     from touchline.offline.results import save_findings
     from touchline.offline.simulation import simulate
-    from touchline.offline.training.train import train
+    from touchline.offline.training.train import train_from
     from touchline.streamer.settings import Settings
     from touchline.streamer.totals.summary import View
 
@@ -39,7 +39,7 @@ def demo(
     out.mkdir(parents=True, exist_ok=True)  # before the training, in case it cannot be made
     log.info("simulated %s events", f"{len(shop.events):,}")
     source, settings = records_source(shop.records()), Settings(features=shop.features)
-    model = train(source, settings, seed)
+    model = train_from(source, settings, seed)
     findings = analyse(source, settings, model, View(), intervals=True, keep_paths=True)
     save_findings(replace(findings, title="A simulated shop"), out)
     if as_json:

@@ -88,7 +88,7 @@ def budget(
         Path | None, Argument(help="A summary as JSON. Without one, the live totals.")
     ] = None,
     model: Annotated[
-        str | None, Option(help="Whose credit to use; by default incremental, darnn or markov.")
+        str | None, Option(help="Whose credit to use; by default the most trusted one there.")
     ] = None,
     floor: Annotated[
         list[str] | None, Option(metavar="CHANNEL=AMOUNT", help="The least a channel gets.")

@@ -64,7 +64,7 @@ def replay(
             bundle,
             view,
             intervals=intervals,
-            shapley="shapley" in shown,
+            shapley="shapley" in (shown or ()),
             keep_paths=bool(out),
             sink=sink,
         )

@@ -38,11 +38,11 @@ def train(
     if bool(files) == topic:
         raise UsageError("give the files to train on, or --topic, but not both")
     from touchline.offline.replay.sources import open_source, open_topic
-    from touchline.offline.training import train as training
+    from touchline.offline.training.train import train_from
 
     end = flag.time_from(until, "--until", settings)
     with open_source(files, settings, end) if files else open_topic(settings, None, end) as source:
-        model = training.train(source, settings, seed, preset)
+        model = train_from(source, settings, seed, preset)
     model.save(out)
     print(f"saved model {model.version} in {out}")
 

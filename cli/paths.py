@@ -51,7 +51,7 @@ def paths(
     from touchline.offline.readers.path_table import read_path_table
     from touchline.offline.results import save_findings
 
-    shown = chosen_models(models, ("first_touch", "last_touch", "linear", "markov"), PATH_MODELS)
+    shown = chosen_models(models, PATH_MODELS) or ("first_touch", "last_touch", "linear", "markov")
     if out:
         flag.protect_inputs([file], spend, out, with_paths=False)
     spent = spend_by_channel(flag.spend_files(spend), settings)

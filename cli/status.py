@@ -86,7 +86,7 @@ def _repeat(refresh: Callable[[], None], seconds: float) -> None:
         stop.wait(seconds)
 
 
-def _redraw(title: str, summary: "Summary", models: Sequence[str]) -> None:
+def _redraw(title: str, summary: "Summary", models: Sequence[str] | None) -> None:
     """A terminal is cleared and gets the rows that fit. A file or a pipe gets them all."""
     from rich.console import Console
 

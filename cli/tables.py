@@ -7,11 +7,10 @@ from typing import Any
 import msgspec
 
 from touchline.cli.text import printable
+from touchline.models.catalog import BUILT_IN_MODELS, USUAL_MODELS, custom_model_names, in_order
 from touchline.models.errors import UsageError
-from touchline.streamer.totals.figures import MODEL_ORDER
 from touchline.streamer.totals.summary import Summary
 
-_USUAL_MODELS = ("last_touch", "markov", "darnn", "incremental")
 _MEASURES = {
     "conversions": ("{}\nconv.", ",.1f"),
     "value": ("value", ",.2f"),
@@ -49,12 +48,12 @@ def _widths(cells: list[str]) -> list[int]:
     return list(map(cell_len, cells))
 
 
-def chosen_models(
-    names: str | None, usual: Sequence[str] = _USUAL_MODELS, known: Sequence[str] = MODEL_ORDER
-) -> Sequence[str]:
-    if names is None or names == "all":
-        return known if names else usual
-    models = [name.strip() for name in names.split(",")]
+def chosen_models(names: str | None, known: Sequence[str] | None = None) -> Sequence[str] | None:
+    """The models that `--models` names, or None if it is not given."""
+    if names is None:
+        return None
+    known = known or (*BUILT_IN_MODELS, *custom_model_names())
+    models = known if names == "all" else [name.strip() for name in names.split(",")]
     if unknown := [name for name in models if name not in known]:
         raise UsageError(f"there is no model {unknown[0]!r} here; use {', '.join(known)}")
     return models
@@ -62,12 +61,14 @@ def chosen_models(
 
 def print_summary(
     summary: Summary,
-    models: Sequence[str] = _USUAL_MODELS,
+    models: Sequence[str] | None = None,
     most_rows: int | None = None,
     intervals: bool = True,
 ) -> None:
     channels = summary["channels"]
-    models = [name for name in models if any(name in each["models"] for each in channels.values())]
+    present = in_order(name for each in channels.values() for name in each["models"])
+    usual = [name for name in present if name in USUAL_MODELS or name not in BUILT_IN_MODELS]
+    models = [name for name in models or usual if name in present]
     has_spend = any(figures["spend"] for figures in channels.values())
     columns = [(model, name) for model in models for name in _measures(model, summary, has_spend)]
     header = ["channel", "touches", "spend"][: 2 + has_spend]

@@ -1,19 +1,21 @@
 """The learned models that are trained, saved and served together. Importing this is cheap."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from touchline.models.atomic import replacing_files
+from touchline.models.catalog import LEARNED_MODELS, custom_model
+from touchline.models.checks import blaming, checked_shares
 from touchline.models.errors import TouchlineError
+from touchline.models.interface import Model
 from touchline.models.journeys import Floats, Journeys
 from touchline.models.model_files import MANIFEST, WEIGHTS_SUFFIX, ModelFiles, damaged
 
 if TYPE_CHECKING:
     from touchline.models.darnn.model import Darnn
     from touchline.models.incremental.model import Incremental
-
-LEARNED_MODELS = ("darnn", "incremental")
 
 
 @dataclass(frozen=True)
@@ -23,29 +25,51 @@ class Scores:
 
 
 class ModelBundle:
+    """DARNN, `incremental` and any custom models. `models` holds them all by name."""
+
     def __init__(
         self,
         darnn: "Darnn",
         incremental: "Incremental",
         features: tuple[str, ...],
         metadata: dict[str, Any],
+        custom: Sequence[Model] = (),
     ) -> None:
-        self.darnn, self.incremental = darnn, incremental
+        self.darnn, self.incremental, self.custom = darnn, incremental, custom
+        self.models = {model.name: model for model in (darnn, incremental, *custom)}
         self.features = features
         self.metadata = metadata
-        saved = {"darnn": darnn.saved(), "incremental": incremental.saved()}
+        saved = {name: model.saved() for name, model in self.models.items()}
         self._files = ModelFiles(saved, features, metadata)
-        self.version: str = self._files.version
+
+    @property
+    def version(self) -> str:
+        return self._files.version
+
+    @property
+    def runs_on_cpu(self) -> bool:
+        return self.darnn.device.type == "cpu"
 
     def score(self, journeys: Journeys) -> Scores:
-        """`incremental` credits conversions alone. Raises if one of `features` is missing."""
-        attention, probability = self.darnn.predict(journeys)
-        caused = self.incremental.credit(journeys)
-        return Scores({"darnn": attention, "incremental": caused}, probability)
+        """Only the credits of conversions count. Raises if one of `features` is missing."""
+        attention, probability = self.darnn.predict(journeys)  # one pass gives both
+        credits = {self.darnn.name: attention}
+        for model in (self.incremental, *self.custom):
+            with blaming(model.name, "credit some journeys"):
+                credits[model.name] = checked_shares(
+                    model.name, model.credit(journeys), journeys, model.has_baseline
+                )
+        return Scores(credits, probability)
 
     def probability(self, journeys: Journeys) -> Floats:
         """The `probability` of `score`, without the credit."""
         return self.darnn.predict(journeys).probability
+
+    def count_unknown(self, journeys: Journeys) -> dict[str, int]:
+        """For each field, how many touches have a value that training did not meet."""
+        vocabulary = self.darnn.vocabulary
+        fields = ("channel", "campaign", *vocabulary.features)
+        return dict(zip(fields, vocabulary.count_unknown(journeys), strict=True))
 
     def to_files(self) -> dict[str, bytes]:
         return self._files.encode()
@@ -54,10 +78,8 @@ class ModelBundle:
     def from_files(cls, files: Mapping[str, bytes], device: str = "auto") -> Self:
         """Raises TouchlineError for a damaged or newer model, or a device that is not there."""
         decoded = ModelFiles.decode(files)
-        if unknown := sorted(decoded.models.keys() - set(LEARNED_MODELS)):
-            raise TouchlineError(
-                f"This Touchline does not know the model {', '.join(unknown)}. Upgrade Touchline."
-            )
+        others = sorted(decoded.models.keys() - set(LEARNED_MODELS))
+        custom_types = list(map(custom_model, others))
         if missing := [name for name in LEARNED_MODELS if name not in decoded.models]:
             raise damaged(f"it has no {missing[0]}")
 
@@ -65,22 +87,26 @@ class ModelBundle:
         from touchline.models.incremental.model import Incremental
 
         try:
-            darnn = Darnn.restore(decoded.models["darnn"], device)
-            incremental = Incremental.restore(decoded.models["incremental"])
+            darnn = Darnn.restore(decoded.models[Darnn.name], device)
+            incremental = Incremental.restore(decoded.models[Incremental.name], device)
         except (ValueError, KeyError, TypeError) as error:
             raise damaged(f"{MANIFEST} does not describe its weights") from error
-        return cls(darnn, incremental, decoded.features, decoded.metadata)
+        custom = []
+        for each in custom_types:
+            with blaming(each.name, "be restored"):
+                custom.append(each.restore(decoded.models[each.name], device))
+        bundle = cls(darnn, incremental, decoded.features, decoded.metadata, custom)
+        bundle._files = decoded  # so that it keeps its version, however its models save now
+        return bundle
 
     def save(self, directory: str | Path) -> None:
         """Create the folder if needed, and replace a model that is already in it."""
         folder, files = Path(directory), self.to_files()
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            # Write everything before replacing anything: a full disk leaves the old model whole.
-            for name, content in files.items():
-                (folder / f"{name}.part").write_bytes(content)
-            for name in files:
-                (folder / f"{name}.part").replace(folder / name)
+            with replacing_files(folder) as unfinished:
+                for name, content in files.items():
+                    (unfinished / name).write_bytes(content)
         except OSError as error:
             raise TouchlineError(
                 f"Cannot save the model in {folder}: {error.strerror}. Choose a writable folder."

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from touchline.models.journeys import Floats
+
 _SMALLEST_PROBABILITY = 1e-7  # One sure miss must not make the mean infinite.
 
 
@@ -27,7 +29,14 @@ def log_loss(
     positive = np.asarray(labels, dtype=bool)
     if not len(positive):
         return float("nan")
-    predicted = np.asarray(probabilities, dtype=np.float64)
-    likelihood = np.where(positive, predicted, 1 - predicted).clip(_SMALLEST_PROBABILITY, 1)
     counts = None if weights is None else np.asarray(weights, dtype=np.float64)
-    return float(np.average(-np.log(likelihood), weights=counts))
+    return float(np.average(log_losses(positive, probabilities), weights=counts))
+
+
+def log_losses(labels: ArrayLike, probabilities: ArrayLike) -> Floats:
+    """Each outcome's negative log-likelihood, in nats."""
+    predicted = np.asarray(probabilities, dtype=np.float64)
+    losses: Floats = -np.log(
+        np.where(labels, predicted, 1 - predicted).clip(_SMALLEST_PROBABILITY, 1)
+    )
+    return losses

@@ -3,10 +3,12 @@
 from typing import Any
 
 from touchline.models.bundle import ModelBundle
+from touchline.models.catalog import custom_model, custom_model_names
+from touchline.models.checks import blaming, check_model
 from touchline.models.darnn.options import DarnnOptions
-from touchline.models.interface import Progress
+from touchline.models.interface import Model, Progress
 from touchline.models.journeys import Journeys
-from touchline.models.splitting import check_negative_rate, split_for_validation
+from touchline.models.splitting import check_negative_rate, sampling_weights, split_for_validation
 
 
 def train_bundle(
@@ -31,6 +33,7 @@ def train_bundle(
     check_negative_rate(negative_rate)
     training, validation = split_for_validation(journeys, seed)
 
+    custom = [_fit_custom(name, journeys, negative_rate, seed) for name in custom_model_names()]
     from touchline.models.darnn.training import train_darnn  # torch takes seconds to import
     from touchline.models.incremental.fitting import fit_incremental
 
@@ -53,7 +56,7 @@ def train_bundle(
         negative_rate=negative_rate,
         progress=progress,
     )
-    facts = {
+    facts: dict[str, Any] = {
         "journeys": len(journeys),
         "conversions": int(journeys.converted.sum()),
         "validation_journeys": len(validation),
@@ -61,4 +64,14 @@ def train_bundle(
         "negative_rate": negative_rate,
         "darnn": record,
     }
-    return ModelBundle(model, incremental, tuple(journeys.features), facts | (metadata or {}))
+    facts |= metadata or {}
+    return ModelBundle(model, incremental, tuple(journeys.features), facts, custom)
+
+
+def _fit_custom(name: str, journeys: Journeys, negative_rate: float, seed: int) -> Model:
+    """A model that fails its checks is never saved, and so never reaches a worker."""
+    weights = sampling_weights(journeys.converted, negative_rate)
+    with blaming(name, "be fitted"):
+        model = custom_model(name).fit(journeys, weights, seed)
+        check_model(model, journeys)
+    return model

@@ -128,11 +128,11 @@ def train(
     events: Table, *, until: str | datetime | None = None, seed: int = 0, **settings: object
 ) -> ModelBundle:
     """Train the learned models. The result's `save(folder)` writes what `model push` reads."""
-    from touchline.offline.training import train as training
+    from touchline.offline.training.train import train_from
 
     chosen = checked_settings(settings)
     with _opened(events, chosen, until) as source:
-        return training.train(source, chosen, seed)
+        return train_from(source, chosen, seed)
 
 
 def score(

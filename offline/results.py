@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from touchline.models.atomic import replacing
 from touchline.models.errors import UsageError
 from touchline.offline.analysis.findings import Findings
 from touchline.offline.analysis.path_text import path_table
@@ -27,7 +28,8 @@ def save_findings(
 
 
 def write_json(result: dict[str, Any], path: Path) -> None:
-    path.write_bytes(msgspec.json.format(msgspec.json.encode(result)) + b"\n")
+    with replacing(path) as unfinished:
+        unfinished.write_bytes(msgspec.json.format(msgspec.json.encode(result)) + b"\n")
 
 
 def refuse_overwriting_inputs(

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from touchline.models.darnn.inputs import Vocabulary
 from touchline.models.interface import Predictor, Progress
 from touchline.models.journeys import Floats, Journeys
+from touchline.models.metrics import log_loss
 from touchline.models.splitting import sampling_weights
 
 # Parameters have a row for each linear predictor: its intercept, then a weight for each value.
@@ -34,9 +35,7 @@ class Problem:
 
     def validation_loss(self, model: Predictor) -> float:
         held = self.validation
-        probability = model.predict(held).probability
-        of_outcome = np.where(held.converted, probability, 1 - probability).clip(1e-15)
-        return float(np.average(-np.log(of_outcome), weights=self.weights(held)))
+        return log_loss(held.converted, model.predict(held).probability, self.weights(held))
 
 
 def linear(table: csr_array, row: Floats) -> Floats:

@@ -11,7 +11,7 @@ from touchline.models.darnn.batches import Batch, group_by_length
 from touchline.models.darnn.devices import choose_device
 from touchline.models.darnn.inputs import Vocabulary
 from touchline.models.darnn.network import ImpressionNetwork, Network
-from touchline.models.interface import Prediction, SavedModel
+from touchline.models.interface import Model, Prediction, SavedModel
 from touchline.models.journeys import Floats, Journeys
 from touchline.models.splitting import sampling_weights
 
@@ -20,7 +20,9 @@ _PASS_CELLS = {"cpu": 2**17, "cuda": 2**24}
 _CALIBRATION_STEPS = 20
 
 
-class Darnn:
+class Darnn(Model):
+    name = "darnn"
+
     def __init__(
         self, vocabulary: Vocabulary, network: ImpressionNetwork, intercept: float
     ) -> None:
@@ -37,6 +39,9 @@ class Darnn:
         # Shares summed in single precision miss 1 by enough to show in totals.
         credit /= journeys.total(credit)[journeys.owner]
         return Prediction(credit, _sigmoid(logit + self.intercept))
+
+    def credit(self, journeys: Journeys) -> Floats:
+        return self.predict(journeys).credit
 
     def click_weights(self, journeys: Journeys) -> Floats:
         """λ of each journey: the weight of click attention against impression attention."""

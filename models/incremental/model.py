@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from touchline.models.incremental.moments import Moments, Terms
 from touchline.models.incremental.rate import Parameters, Rate, layout
-from touchline.models.interface import SavedModel
+from touchline.models.interface import Model, SavedModel
 from touchline.models.journeys import Flags, Floats, Journeys
 from touchline.models.shapley.values import shapley_values
 
@@ -18,7 +18,10 @@ _NUDGE = 1e-3
 _LARGEST_LOG_LIFT = 200
 
 
-class Incremental:
+class Incremental(Model):
+    name = "incremental"
+    has_baseline = True
+
     def __init__(self, terms: Terms, mean_rate: float, arrays: Mapping[str, NDArray[Any]]) -> None:
         """`mean_rate` is in conversions a day. `arrays` are rounded as they will be when saved."""
         self.terms, self.mean_rate = terms, mean_rate
@@ -88,5 +91,5 @@ class Incremental:
         return SavedModel({"terms": asdict(self.terms), "mean_rate": self.mean_rate}, self._weights)
 
     @classmethod
-    def restore(cls, saved: SavedModel) -> Self:
+    def restore(cls, saved: SavedModel, device: str = "cpu") -> Self:
         return cls(Terms(**saved.config["terms"]), float(saved.config["mean_rate"]), saved.weights)

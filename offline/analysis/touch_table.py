@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from touchline.models.bundle import LEARNED_MODELS, ModelBundle
+from touchline.models.bundle import ModelBundle
 from touchline.models.rules import RULE_MODELS
 from touchline.offline.replay.run import replay, warn_of_rejects
 from touchline.offline.replay.sources import Source
@@ -50,7 +50,7 @@ def _rows(owned: list[UserJourney], model: ModelBundle | None) -> pl.DataFrame:
         "clicked": pl.Series(arrays.clicked),
         "cost": pl.Series(arrays.cost),
     }
-    for name in (*RULE_MODELS, *(LEARNED_MODELS if model else ())):
+    for name in (*RULE_MODELS, *(model.models if model else ())):
         shares: list[int | None] = []
         for _, journey in owned:
             credit = journey.credit if journey.status == CONVERTED else None

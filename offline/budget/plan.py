@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from touchline.models.catalog import most_trusted
 from touchline.models.errors import TouchlineError, UsageError
 from touchline.offline.budget.proportional import allocate
 from touchline.streamer.events.event import BASELINE, MILLIONTHS, UNATTRIBUTED, UNSCORED
@@ -20,7 +21,6 @@ from touchline.streamer.totals.figures import returns
 from touchline.streamer.totals.summary import View
 
 CENTS = 100
-PREFERRED_MODELS = ("incremental", "darnn", "markov")
 MAX_SUMMARY_BYTES = 256 * 2**20
 STEEP_GROWTH = 3  # times a channel's past share of spend
 
@@ -139,11 +139,12 @@ def _check_names(names: list[str], channels: Mapping[str, _Channel]) -> None:
 
 def _choose_model(wanted: str | None, channels: Mapping[str, _Channel]) -> str:
     present = list(dict.fromkeys(name for row in channels.values() for name in row.models))
-    for name in PREFERRED_MODELS if wanted is None else (wanted,):
-        if name in present:
-            return name
-    missing = "markov" if wanted is None else wanted
-    raise UsageError(f"the summary has no model {missing!r}; --model may be {', '.join(present)}")
+    name = wanted or most_trusted(present)
+    if name is None or name not in present:
+        raise UsageError(
+            f"the summary has no model {name or 'markov'!r}; --model may be {', '.join(present)}"
+        )
+    return name
 
 
 def _notes(rows: dict[str, dict[str, Any]], model: str, basis: str, unscored: float) -> list[str]:

@@ -5,25 +5,31 @@ from dataclasses import replace
 from touchline.offline.readers.conversion_flags import FLAG, FLAG_HEADERS
 from touchline.offline.tables.columns import Column, Holds
 from touchline.offline.tables.mapping import mapped
+from touchline.streamer.events.fields import Fields
 from touchline.streamer.settings import Settings
 
 FEATURE = "features."
 # How R and databases write a gap. Not for names: NA may be a channel, a campaign or a user.
 _GAPS = ("NA", "N/A", "n/a", "NULL", "null", r"\N")
+# The fields that a table must treat in a way of their own. All others may be left empty.
+_SPECIAL = {
+    column.name: column
+    for column in (
+        Column("user_id", Holds.ID, required=True, waived=True),  # spend has none
+        Column("type", required=True),
+        Column("timestamp", Holds.TIME, required=True),
+        Column("channel"),
+        Column("campaign"),
+        Column("cost", Holds.AMOUNT, absent=_GAPS),
+        Column("value", Holds.AMOUNT, fallbacks=("conversion_value", "revenue"), absent=_GAPS),
+    )
+}
 _COLUMNS = (
-    Column("event_id", Holds.ID, absent=_GAPS),
-    Column("user_id", Holds.ID, required=True, waived=True),  # spend has none
-    Column("type", required=True),
-    Column("timestamp", Holds.TIME, required=True),
-    Column("channel"),
-    Column("campaign"),
-    Column("cost", Holds.AMOUNT, absent=_GAPS),
-    Column("value", Holds.AMOUNT, fallbacks=("conversion_value", "revenue"), absent=_GAPS),
-    Column("currency", absent=_GAPS),
-    Column("impression_id", Holds.ID, absent=_GAPS),
-    Column("anonymous_id", Holds.ID, absent=_GAPS),
-    Column("conversion_id", Holds.ID, absent=_GAPS),
-    Column("features", absent=_GAPS),
+    *(
+        _SPECIAL.get(name)
+        or Column(name, Holds.ID if name.endswith("_id") else Holds.TEXT, absent=_GAPS)
+        for name in Fields.__struct_fields__
+    ),
     Column(FLAG, fallbacks=FLAG_HEADERS),
 )
 

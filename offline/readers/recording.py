@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from touchline.models.atomic import replacing
 from touchline.models.errors import TouchlineError
 from touchline.offline.tables.opening import InputFile
 
@@ -51,20 +52,19 @@ _decode_lines = msgspec.json.Decoder(Entry).decode_lines
 
 def write_recording(path: Path, header: Header, parts: Iterable[list[Entry]]) -> int:
     """Returns the number of records. A file at `path` is replaced only on success."""
-    unfinished, count = path.with_name(f"{path.name}.part"), 0
+    is_zipped, count = path.suffix == ".gz", 0
     try:
-        is_zipped = path.suffix == ".gz"
-        with gzip.open(unfinished, "wb", 1) if is_zipped else unfinished.open("wb") as file:
+        with (
+            replacing(path) as unfinished,
+            gzip.open(unfinished, "wb", 1) if is_zipped else unfinished.open("wb") as file,
+        ):
             file.write(_encode_lines([header]))
             for entries in parts:
                 file.write(_encode_lines(entries))
                 count += len(entries)
             file.write(_END + b"\n")
-        unfinished.replace(path)
     except OSError as error:
         raise TouchlineError(f"{path} cannot be written: {error.strerror}") from None
-    finally:
-        unfinished.unlink(missing_ok=True)
     return count
 
 

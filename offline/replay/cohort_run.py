@@ -10,7 +10,8 @@ from touchline.streamer.engine.revision import stored_journeys
 from touchline.streamer.events.batch import Batch, Origin, heartbeat
 from touchline.streamer.events.control import Watermark, encode_control
 from touchline.streamer.events.cutting import UserJourney
-from touchline.streamer.events.feed import CONTROL, REJECTS, Message
+from touchline.streamer.events.feed import REJECTS, Message
+from touchline.streamer.events.routing import route
 from touchline.streamer.events.times import NEVER
 from touchline.streamer.state.partition import OUTBOX, Partition
 from touchline.streamer.state.users import decode_user
@@ -89,12 +90,15 @@ class CohortRun:
         partition = self._partitions[number]
         batch = batch._replace(next_offset=max(batch.next_offset, partition.position.offset + 1))
         for entry in self._engine.run({partition: batch}):
-            for topic, key, record in entry.messages:
-                if topic == CONTROL:
-                    self._control.setdefault(int(key), []).append(record)
-                elif topic == REJECTS and self._result.first_problem is None:
+            published, returning = route(entry.messages, len(self._partitions))
+            for each in returning:
+                if each.user_id is None:
+                    self._control.setdefault(each.partition, []).append(each.record)
+                else:
+                    self._forwards.hold(each.partition, each.record or b"")
+            for topic, _, record in published:
+                if topic == REJECTS and self._result.first_problem is None:
                     self._result.first_problem = json.loads(record or b"")["message"]
-            published = self._forwards.hold(entry.messages)
             if self._sink is not None:
                 self._sink(published)
             self._store.discard(OUTBOX, {number: [entry.name]})

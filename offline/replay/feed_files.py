@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from touchline.models.atomic import replacing_files
 from touchline.streamer.events import feed
 
 
@@ -44,12 +45,9 @@ def open_output(directory: Path) -> Iterator[Callable[[Sequence[feed.Message]], 
     """The files of an earlier run are replaced only if this one succeeds."""
     directory.mkdir(parents=True, exist_ok=True)
     topics = (feed.ATTRIBUTIONS, feed.TIMEOUTS, feed.REJECTS)
-    parts = {topic: directory / f"{topic}.jsonl.part" for topic in topics}
-    with ExitStack() as stack:
-        files = {}
-        for topic, part in parts.items():
-            stack.callback(part.unlink, missing_ok=True)
-            files[topic] = FeedFile(stack.enter_context(part.open("wb")))
+    with replacing_files(directory) as unfinished, ExitStack() as stack:
+        parts = {topic: unfinished / f"{topic}.jsonl" for topic in topics}
+        files = {topic: FeedFile(stack.enter_context(parts[topic].open("wb"))) for topic in topics}
 
         def publish(messages: Sequence[feed.Message]) -> None:
             for topic, key, record in messages:
@@ -59,4 +57,3 @@ def open_output(directory: Path) -> Iterator[Callable[[Sequence[feed.Message]], 
         yield publish
         for topic, part in parts.items():
             files[topic].drop_superseded(part)
-            part.replace(part.with_suffix(""))

@@ -9,14 +9,13 @@ from collections.abc import Iterator, Sequence
 
 from xxhash import xxh3_128_intdigest
 
-from touchline.streamer.events import feed
-from touchline.streamer.events.batch import Batch, Origin, partition_of
+from touchline.streamer.events.batch import Batch, Origin
 from touchline.streamer.events.times import now
 
 
 class Forwards:
     def __init__(self) -> None:
-        self._waiting: dict[int, tuple[str, bytes]] = {}
+        self._waiting: dict[int, tuple[int, bytes]] = {}
         self._early = Counter[int]()  # copies that came before their originals were read
 
     def note_arrivals(self, batch: Batch) -> None:
@@ -26,22 +25,19 @@ class Forwards:
                 if self._waiting.pop(digest, None) is None:
                     self._early[digest] += 1
 
-    def hold(self, messages: Sequence[feed.Message]) -> list[feed.Message]:
-        """Keep the forwards among `messages`, and return those for the feed."""
-        for topic, user_id, record in messages:
-            if topic == feed.EVENTS and record:
-                copies = self._early.pop(digest := xxh3_128_intdigest(record), 0)
-                if not copies:
-                    self._waiting[digest] = user_id, record
-                elif copies > 1:
-                    self._early[digest] = copies - 1
-        return [message for message in messages if message[0] not in (feed.EVENTS, feed.CONTROL)]
+    def hold(self, partition: int, record: bytes) -> None:
+        """Keep a record that the engine has forwarded, unless its copy has already come."""
+        copies = self._early.pop(digest := xxh3_128_intdigest(record), 0)
+        if not copies:
+            self._waiting[digest] = partition, record
+        elif copies > 1:
+            self._early[digest] = copies - 1
 
     def undelivered(self, offsets: Sequence[int]) -> Iterator[tuple[int, Batch]]:
         """A batch for each partition that is owed records, to follow its offset in `offsets`."""
         owed: dict[int, list[bytes]] = defaultdict(list)
-        for user_id, record in self._waiting.values():
-            owed[partition_of(user_id, len(offsets))].append(record)
+        for partition, record in self._waiting.values():
+            owed[partition].append(record)
         for number, records in owed.items():
             yield number, _appended(number, offsets[number], records)
 

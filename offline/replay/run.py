@@ -33,7 +33,7 @@ def replay(
     """
     result = ReplayResult()
     is_large = (source.records or 0) > (_LARGE_WITH_MODEL if model else LARGE)
-    on_cpu = model is None or model.darnn.device.type == "cpu"
+    on_cpu = model is None or model.runs_on_cpu
 
     def is_sent(cohort: Cohort) -> bool:
         fits = isinstance(cohort, FileCohort) and cohort.spilled.rows <= _MOST_ROWS_SENT

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from touchline.models.catalog import CAUSAL_MODEL
 from touchline.offline.report.page import Opening
 from touchline.offline.report.ranking import Channel, Ranking, largest, summed
 from touchline.offline.report.wording import amount, count, listed, percent, shortened
@@ -128,7 +129,7 @@ def _disagreement(ranking: Ranking) -> Iterator[str]:
 
 
 def _cautions(ranking: Ranking) -> Iterator[str]:
-    if ranking.lead == "incremental":
+    if ranking.lead == CAUSAL_MODEL:
         yield (
             "Only the incremental model tries to measure what ads caused; the others share credit "
             "among whatever buyers saw. It too can overrate ads aimed at people who were about to "

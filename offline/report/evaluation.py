@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from touchline.models.catalog import USUAL_MODELS
 from touchline.offline.report.learning import model_colours
 from touchline.offline.report.page import Section, Table
 from touchline.offline.report.plotting import Chart, chart, line, named_axis, titled
@@ -10,7 +11,6 @@ from touchline.offline.report.ranking import Ranking
 from touchline.offline.report.wording import count, percent
 
 _MOST_LINES = 10  # any eleven models include one of the usual four
-_USUAL = ("last_touch", "markov", "darnn", "incremental")
 
 
 def trial_sections(results: dict[str, Any], ranking: Ranking) -> Iterator[Section]:
@@ -57,7 +57,7 @@ def _curves(budget: dict[str, Any], ranking: Ranking, measure: str, title: str) 
     ]
     if len(lines) > _MOST_LINES:
         for each in lines:
-            each["visible"] = each["name"] in _USUAL or "legendonly"
+            each["visible"] = each["name"] in USUAL_MODELS or "legendonly"
     x = named_axis(shares) | titled("budget, as a share of the full cost")
     y = titled(title, rangemode="tozero", hoverformat=",.4~r")
     return chart(lines, x, y, 380, showlegend=True, legend={"font": {"size": 11}})

@@ -1,6 +1,7 @@
 """Sections on what the learned models learned."""
 
 from collections.abc import Iterator
+from itertools import cycle
 from typing import Any
 
 from touchline.offline.report.page import Section
@@ -21,7 +22,7 @@ _BELOW = {"showlegend": True, "legend": {"orientation": "h", "y": -0.25, "yancho
 
 
 def model_colours(ranking: Ranking) -> dict[str, str]:
-    return dict(zip(ranking.models, PALETTE, strict=False))
+    return dict(zip(ranking.models, cycle(PALETTE)))
 
 
 def decay(effects: dict[str, Any], ranking: Ranking) -> Iterator[Section]:

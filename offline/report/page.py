@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import jinja2
 
+from touchline.models.atomic import replacing
 from touchline.offline.report.plotting import Chart
 
 FILE_NAME = "report.html"
@@ -62,6 +62,5 @@ def write_page(directory: Path, opening: Opening, parts: dict[str, Iterable[Sect
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    with tempfile.TemporaryDirectory(prefix=".touchline-", dir=directory) as folder:
-        (unfinished := Path(folder) / FILE_NAME).write_bytes(page.encode())
-        unfinished.replace(directory / FILE_NAME)
+    with replacing(directory / FILE_NAME) as unfinished:
+        unfinished.write_bytes(page.encode())

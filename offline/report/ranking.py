@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from math import isclose
 from typing import Any
 
-from touchline.models.bundle import LEARNED_MODELS
+from touchline.models.catalog import most_trusted
+from touchline.models.rules import RULE_MODELS
 from touchline.offline.report.plotting import GREY, PALETTE
 from touchline.streamer.events.event import BASELINE, UNATTRIBUTED, UNSCORED
 from touchline.streamer.totals.figures import returns
 
 SHOWN = 10
-_BY_TRUST = ("incremental", "markov", "shapley", "darnn", "linear")
 _NOT_CHANNELS = (BASELINE, UNATTRIBUTED, UNSCORED)
 _MOST_UNSCORED = 0.02
 _CRUMB = 1e-6
@@ -72,10 +72,10 @@ class Ranking:
         self.partial = [
             model
             for model in self.models
-            if model in LEARNED_MODELS and self.share_of(UNSCORED, model) > _MOST_UNSCORED
+            if model not in RULE_MODELS and self.share_of(UNSCORED, model) > _MOST_UNSCORED
         ]
         self.whole = [model for model in self.models if model not in self.partial]
-        self.lead = next((m for m in (*_BY_TRUST, *self.whole) if m in self.whole), "")
+        self.lead = most_trusted(self.whole) or ""
 
         real = [each for name, each in self.rows.items() if name not in _NOT_CHANNELS]
         self.spend = sum(each.spend for each in real)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from touchline.models.catalog import CAUSAL_MODEL
 from touchline.offline.report import journeys, learning
 from touchline.offline.report.answer import opening
 from touchline.offline.report.credit import credit_sections
@@ -55,7 +56,7 @@ def write_evaluation_report(
         "Channel figures are for the training users, and count only the cost on their touches.",
         *(f"Note: {note}." for note in results["notes"]),
     ]
-    learned = [m for m in ranking.models if m in results["prediction"] or m == "incremental"]
+    learned = [m for m in ranking.models if m in results["prediction"] or m == CAUSAL_MODEL]
     write_page(
         directory,
         opening("Evaluation of the models", facts, ranking, notes),

@@ -20,7 +20,7 @@ _MEANINGS = {
     "darnn": "to the touches that best help a neural network predict a conversion",
     "incremental": "by how far a touch raised the rate of buying; the rest goes to no channel",
 }
-_OTHER_MEANING = "a learned model that is here for comparison"
+_OTHER_MEANING = "a custom model, or one that is here for comparison"
 
 
 def slopes(ranking: Ranking, models: Sequence[str]) -> Section:

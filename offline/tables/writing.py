@@ -1,10 +1,10 @@
 """Tables for spreadsheets and notebooks."""
 
-import tempfile
 from pathlib import Path
 
 import polars as pl
 
+from touchline.models.atomic import replacing
 from touchline.models.errors import TouchlineError, UsageError
 from touchline.offline.tables.formulas import escaped
 
@@ -16,15 +16,12 @@ def write_table(frame: pl.DataFrame, path: Path | str) -> None:
     if suffix not in (".csv", ".parquet"):
         raise UsageError(f"{path}: a table is written as .csv or .parquet; end its name in one")
     try:
-        with tempfile.TemporaryDirectory(prefix=".touchline-", dir=path.parent) as folder:
-            unfinished = Path(folder) / "table"
-            with unfinished.open("wb") as file:
-                if suffix == ".csv":
-                    # Quoted, so that a spreadsheet that also splits at semicolons keeps text whole.
-                    _inert(frame).write_csv(file, quote_style="non_numeric")
-                else:
-                    frame.write_parquet(file)
-            unfinished.replace(path)
+        with replacing(path) as unfinished, unfinished.open("wb") as file:
+            if suffix == ".csv":
+                # Quoted, so that a spreadsheet that also splits at semicolons keeps text whole.
+                _inert(frame).write_csv(file, quote_style="non_numeric")
+            else:
+                frame.write_parquet(file)
     except (OSError, pl.exceptions.PolarsError) as error:
         cause = getattr(error, "strerror", None) or error
         raise TouchlineError(f"{path} cannot be written: {cause}") from None

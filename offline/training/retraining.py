@@ -9,7 +9,7 @@ import numpy as np
 
 from touchline.models.bundle import ModelBundle
 from touchline.models.errors import TouchlineError
-from touchline.models.journeys import Floats, Journeys
+from touchline.models.metrics import log_losses
 from touchline.models.splitting import sampling_weights
 from touchline.offline.replay.sources import Source
 from touchline.offline.training.dataset import Dataset, assemble
@@ -64,15 +64,12 @@ def compare(candidate: ModelBundle, active: ModelBundle, dataset: Dataset) -> Ve
             f"matured conversions, and needs {MIN_CONVERSIONS}. Model {active.version} stays active"
         )
     weights = sampling_weights(unseen.converted, dataset.negative_rate)
-    new, old = (_losses(model, unseen) * weights / weights.sum() for model in (candidate, active))
+    new, old = (
+        log_losses(unseen.converted, model.probability(unseen)) * weights / weights.sum()
+        for model in (candidate, active)
+    )
     # A user's journeys are alike, so the user is the unit of chance.
     gains = np.bincount(np.unique(unseen.user, return_inverse=True)[1], old - new)
     is_better = bool(gains.sum() > _SURE * gains.std() * np.sqrt(len(gains)))
     losses = float(new.sum()), float(old.sum())
     return Verdict(is_better, candidate.version, active.version, len(unseen), *losses)
-
-
-def _losses(model: ModelBundle, journeys: Journeys) -> Floats:
-    probability = model.probability(journeys)
-    losses: Floats = -np.log(np.where(journeys.converted, probability, 1 - probability).clip(1e-15))
-    return losses

@@ -18,7 +18,7 @@ def is_reserved(journeys: Journeys) -> Flags:
     return reserved
 
 
-def train(
+def train_from(
     source: Source, settings: Settings, seed: int = 0, preset: Preset = "default"
 ) -> ModelBundle:
     dataset = assemble(source, settings, seed, preset)

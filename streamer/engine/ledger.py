@@ -148,8 +148,9 @@ class Ledger:
             self._credits[day, touch.channel, touch.campaign, models].append(
                 (sign, sign * value, *shares)
             )
+        baselines = credit.baselines
         for model, share in credit.rest.items():
-            names = (day, BASELINE if model == "incremental" else UNATTRIBUTED, "", model)
+            names = (day, BASELINE if model in baselines else UNATTRIBUTED, "", model)
             self._count_pair(kinds.CREDIT, names, sign * share, value)
 
     def _count_pair(self, pair: tuple[str, str], names: Tail, amount: int, value: int) -> None:

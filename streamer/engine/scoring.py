@@ -6,14 +6,13 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from touchline.models.bundle import ModelBundle, Scores
+from touchline.models.checks import TOLERANCE
 from touchline.models.journeys import Categories, Floats, Journeys
 from touchline.models.rules import RuleOptions, rule_credits
 from touchline.streamer.events.cutting import CONVERTED, Credit, UserJourney
 from touchline.streamer.events.event import CLICK, MILLIONTHS, WHOLE, unpack_features
 from touchline.streamer.events.feed import journey_id
 from touchline.streamer.settings import Settings
-
-_ROUNDING = 1e-6
 
 
 def to_arrays(owned: Sequence[UserJourney], features: Sequence[str]) -> Journeys:
@@ -70,20 +69,26 @@ class Scorer:
                 credit = journey.credit = journey.credit or Credit()
                 credit.model_version, credit.probability = model.version, probability
         if credits:
-            _share_out(shares, journeys, credits)
+            with_baseline = [n for n, m in model.models.items() if m.has_baseline] if model else []
+            _share_out(shares, with_baseline, journeys, credits)
 
     def _is_scored_timeout(self, owned: UserJourney) -> bool:
         return owned[1].status != CONVERTED and int(journey_id(*owned)[:8], 16) < self._scored_below
 
 
-def _share_out(shares: dict[str, Floats], journeys: Journeys, credits: list[Credit]) -> None:
+def _share_out(
+    shares: dict[str, Floats], with_baseline: list[str], journeys: Journeys, credits: list[Credit]
+) -> None:
     """Write each model's shares into `credits`, which are those of the first journeys."""
     spans = list(map(slice, journeys.first.tolist(), (journeys.last + 1).tolist()))
     for name, share in shares.items():
         parts = np.rint(share * WHOLE).astype(np.int64).tolist()
         for credit, span in zip(credits, spans, strict=False):
             credit.shares[name] = parts[span]
-        for index in np.flatnonzero(journeys.total(share)[: len(credits)] < 1 - _ROUNDING):
+        if name in with_baseline:
+            for credit in credits:
+                credit.rest[name] = 0
+        for index in np.flatnonzero(journeys.total(share)[: len(credits)] < 1 - TOLERANCE):
             credits[index].rest[name] = WHOLE - sum(credits[index].shares[name])
 
 

@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from touchline.models.journeys import HOUR
+from touchline.models.rules import RULE_MODELS
 from touchline.streamer.events.event import CLICK, CONVERSION, IMPRESSION, VISIT, Event
 
 OPEN, TIMED_OUT, CONVERTED = "open", "timed_out", "converted"
@@ -19,6 +20,11 @@ class Credit(msgspec.Struct, array_like=True, gc=False):
     rest: dict[str, int] = {}  # model -> the share that no touch gets, if any
     model_version: str | None = None
     probability: float | None = None
+
+    @property
+    def baselines(self) -> dict[str, int]:
+        """What each model with a baseline leaves to it. A rule's rest is only unattributed."""
+        return {name: share for name, share in self.rest.items() if name not in RULE_MODELS}
 
 
 class Journey(msgspec.Struct, gc=False):

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -39,14 +39,14 @@ from touchline.streamer.events.fields import (
     parse_fields,
     unusable,
 )
-from touchline.streamer.events.memo import Memo
 from touchline.streamer.events.times import parse_times, time_or_none
 from touchline.streamer.settings import Settings
 
 KINDS = {"impression": IMPRESSION, "click": CLICK, "conversion": CONVERSION}
 KINDS |= {"spend": SPEND, "identify": IDENTIFY, "refund": REFUND, "erase": ERASE}
 _RESERVED = frozenset({UNATTRIBUTED, BASELINE, UNSCORED})
-_CACHED_NAMES, _CACHED_FEATURE_BYTES = 16_384, 1024 * 1024
+_CACHED_NAMES, _CACHED_FEATURES = 16_384, 8192
+_SHORT_FEATURES = 1024  # bytes. Longer ones are not cached, which bounds the cache's memory
 
 Decoded = tuple[list[str], list[Event | None]]
 
@@ -58,9 +58,9 @@ class Decoder:
         self._zone = ZoneInfo(settings.timezone)
         self._features = settings.features
         # The same few come again and again. Shared, they are checked once and hashed once.
-        self._names = Memo(_checked_names, _CACHED_NAMES)
-        kept = partial(_kept_features, settings.features)
-        self._packed_features = Memo(kept, _CACHED_FEATURE_BYTES, len)
+        self._names = lru_cache(_CACHED_NAMES)(_checked_names)
+        self._pack_features = partial(_kept_features, settings.features)
+        self._pack_short_features = lru_cache(_CACHED_FEATURES)(self._pack_features)
         self._currency = settings.currency
         self._rates = settings.rates
 
@@ -109,15 +109,18 @@ class Decoder:
             raise _bad_timestamp(fields.timestamp)
 
         if kind < CONVERSION:
-            channel, campaign = self._names[fields.channel, fields.campaign]
+            channel, campaign = self._names(fields.channel, fields.campaign)
             if not (cost := fields.cost):
                 amount = 0
             elif fields.currency:
                 amount = self._money(cost, "cost", fields.currency)
             else:
                 amount = checked_amount(cost, "cost")
-            # Adding gives bytes in half the time that `bytes` takes.
-            features = self._packed_features[b"" + fields.features] if self._features else ""
+            features = ""
+            if self._features:
+                written = b"" + fields.features  # in half the time that `bytes` takes
+                is_short = len(written) <= _SHORT_FEATURES
+                features = (self._pack_short_features if is_short else self._pack_features)(written)
             event = Event(time, kind, event_id, amount, channel, campaign, features)
             if kind == CLICK:
                 event.refers_to = checked_text(fields.impression_id, "impression_id")
@@ -134,7 +137,7 @@ class Decoder:
         if event.kind == CONVERSION:
             event.amount = self._money(fields.value or 0, "value", fields.currency)
         elif event.kind == SPEND:
-            event.channel, event.campaign = self._names[fields.channel, fields.campaign]
+            event.channel, event.campaign = self._names(fields.channel, fields.campaign)
             if fields.cost is None or not str(fields.cost).strip():
                 raise missing("cost")
             event.amount = self._money(fields.cost, "cost", fields.currency)
@@ -170,8 +173,7 @@ def _kept_features(names: Sequence[str], written: bytes) -> str:
     return pack_features({name: text for name, text in texts.items() if text})
 
 
-def _checked_names(written: tuple[str | int | None, str | int | None]) -> tuple[str, str]:
-    channel, campaign = written
+def _checked_names(channel: str | int | None, campaign: str | int | None) -> tuple[str, str]:
     name = needed_text(channel, "channel")
     if name in _RESERVED:
         raise unusable("channel", name, "Touchline reserves that name; choose another")

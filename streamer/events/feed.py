@@ -90,7 +90,8 @@ def attribution(user_id: str, id_: str, journey: Journey, revision: int) -> Mess
         journey.value / MILLIONTHS,
         journey.refunded / MILLIONTHS or None,
     )
-    is_split = "incremental" in credit.shares
+    # The first is that of the causal model, which comes before any custom one.
+    baseline = next(iter(credit.baselines.values()), 0) / WHOLE
     record = _Attribution(
         SCHEMA,
         id_,
@@ -99,7 +100,7 @@ def attribution(user_id: str, id_: str, journey: Journey, revision: int) -> Mess
         user_id,
         conversion,
         touches,
-        credit.rest.get("incremental", 0) / WHOLE if is_split else None,
+        baseline if credit.model_version else None,
         credit.probability,
         credit.model_version,
         journey.truncated,

@@ -2,7 +2,7 @@
 
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal, InvalidOperation
-from functools import partial
+from functools import lru_cache, partial
 from itertools import repeat
 from operator import itemgetter, sub
 from typing import Any
@@ -10,7 +10,6 @@ from zoneinfo import ZoneInfo
 
 from touchline.models.errors import UsageError
 from touchline.models.journeys import HOUR
-from touchline.streamer.events.memo import Memo
 
 NEVER = 2**63 - 1
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -119,10 +118,10 @@ class Calendar:
     """Finds a time's day in one time zone."""
 
     def __init__(self, timezone: str) -> None:
-        self._days = Memo(partial(_day_of_quarter, ZoneInfo(timezone)), _CACHED_QUARTERS)
+        self._days = lru_cache(_CACHED_QUARTERS)(partial(_day_of_quarter, ZoneInfo(timezone)))
 
     def day(self, time: int) -> int:
-        return self._days[time // _QUARTER_HOUR]  # every zone's midnight falls on one
+        return self._days(time // _QUARTER_HOUR)  # every zone's midnight falls on one
 
 
 def _day_of_quarter(zone: tzinfo, quarter: int) -> int:

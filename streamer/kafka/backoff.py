@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
+import tenacity
+
 from touchline.streamer.kafka.clients import KafkaUnavailable
 from touchline.streamer.stores.base import StoreUnavailable
 
@@ -40,11 +42,12 @@ class Backoff:
             raise Stopped
 
     def retry(self, call: Callable[[], Result], attempts: float = float("inf")) -> Result:
-        while True:
-            try:
-                return call()
-            except OUTAGES as problem:
-                attempts -= 1
-                if attempts <= 0:
-                    raise
-                self.wait(problem)
+        """Call until it meets no outage, or raise the last one after `attempts`."""
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(OUTAGES),
+            stop=lambda state: state.attempt_number >= attempts,
+            # Not tenacity's own pause, since ours grows across calls and ends on a stop.
+            before_sleep=lambda state: self.wait(state.outcome.exception()),  # type: ignore[union-attr, arg-type]
+            reraise=True,
+        )
+        return retrying(call)

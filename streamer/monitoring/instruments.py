@@ -72,10 +72,8 @@ class Instruments:
         outcomes = journeys.converted.tolist()
         for converted, probability in zip(outcomes, scores.probability.tolist(), strict=True):
             self._scores[converted].observe(probability)
-        vocabulary = model.darnn.vocabulary
-        fields = ("channel", "campaign", *vocabulary.features)
         metrics.scored_touches.inc(len(journeys.time))
-        for field, count in zip(fields, vocabulary.count_unknown(journeys), strict=True):
+        for field, count in model.count_unknown(journeys).items():
             metrics.unknown.labels(field).inc(count)
         return scores
 

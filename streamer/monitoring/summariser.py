@@ -1,7 +1,8 @@
 """Makes summaries in a process of its own, which can neither hold up nor end its worker.
 
-On a thread they would compete for the interpreter. The worker writes a line of JSON to ask for one
-and reads a line back; the process ends when that pipe does.
+On a thread they would compete for the interpreter. The worker sends a request down a pipe and
+receives the answer; the process ends when that pipe does. It is not started by `multiprocessing`,
+which would run the host program's main module again.
 """
 
 import logging
@@ -10,6 +11,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from multiprocessing.connection import Connection, Pipe
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -47,34 +49,39 @@ class Summariser:
     """Starts its process when first asked, and again after that has ended."""
 
     def __init__(self, request: Request) -> None:
-        self._request = msgspec.json.encode(request) + b"\n"
-        self._process: subprocess.Popen[bytes] | None = None
+        self._request = request
+        self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
 
     def ask(self) -> Answer:
         """Blocks for as long as the summary takes."""
         try:
-            process = self._process = self._process or subprocess.Popen(
-                # -P: a module in the user's working folder must not stand in for a library.
-                [sys.executable, "-P", "-m", __name__],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env=os.environ | {"OMP_NUM_THREADS": "1"},
-                process_group=0,  # Ctrl-C is for the worker
-            )
-            assert process.stdin and process.stdout
-            process.stdin.write(self._request)
-            process.stdin.flush()
-            return msgspec.json.decode(process.stdout.readline(), type=Answer)
-        except (OSError, ValueError, msgspec.DecodeError):
+            _, pipe = self._running = self._running or _start()
+            pipe.send(self._request)
+            answer: Answer = pipe.recv()
+        except (OSError, EOFError):
             self.close()
             return Answer(problem="its process has ended, perhaps for lack of memory")
+        return answer
 
     def close(self) -> None:
         """End the process, even in mid-summary. May be called from any thread."""
-        process, self._process = self._process, None
-        if process is not None:
-            with suppress(BrokenPipeError), process:
-                process.kill()
+        running, self._running = self._running, None
+        if running is not None:
+            running[0].kill()
+            running[0].wait()
+
+
+def _start() -> tuple[subprocess.Popen[bytes], Connection]:
+    ours, theirs = Pipe()
+    with theirs:
+        process = subprocess.Popen(
+            # -P: a module in the user's working folder must not stand in for a library.
+            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            stdin=theirs.fileno(),
+            env=os.environ | {"OMP_NUM_THREADS": "1"},
+            process_group=0,  # Ctrl-C is for the worker
+        )
+    return process, ours
 
 
 def answer(store: Store, request: Request) -> Answer:
@@ -107,25 +114,19 @@ class _Once(logging.Filter):
         return is_new
 
 
-def _serve() -> None:
+def serve() -> None:
+    """The summarising process. Its standard input is the pipe, in both directions."""
     os.nice(_NICENESS)
     logging.basicConfig(format="warning: %(message)s")
     logging.root.handlers[0].addFilter(_Once())
-    store = None
-    for line in sys.stdin.buffer:
-        request, started = msgspec.json.decode(line, type=Request), time.process_time()
-        try:
-            store = store or RedisStore(RedisConnection(request.redis), request.namespace)
-            result = answer(store, request)
-        except TouchlineError as error:
-            result = Answer(problem=str(error))
-        result.cpu_seconds = time.process_time() - started
-        sys.stdout.buffer.write(msgspec.json.encode(result) + b"\n")
-        sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    try:
-        _serve()
-    except BrokenPipeError:  # the worker has gone, and nothing is left to flush to
-        os._exit(0)
+    pipe, store = Connection(sys.stdin.fileno()), None
+    with suppress(EOFError, ConnectionError):  # the worker has gone
+        while True:
+            request, started = pipe.recv(), time.process_time()
+            try:
+                store = store or RedisStore(RedisConnection(request.redis), request.namespace)
+                result = answer(store, request)
+            except TouchlineError as error:
+                result = Answer(problem=str(error))
+            result.cpu_seconds = time.process_time() - started
+            pipe.send(result)

@@ -3,14 +3,11 @@
 from collections import defaultdict
 from typing import Any, Literal
 
+from touchline.models.catalog import in_order
 from touchline.models.markov.chain import Chain
 from touchline.models.markov.order import best_order
 from touchline.models.markov.removal import removal_effects
-from touchline.models.rules import RULE_MODELS
 from touchline.streamer.events.event import UNATTRIBUTED
-
-MODEL_ORDER = (*RULE_MODELS, "markov", "shapley", "darnn", "incremental")
-rank_of = MODEL_ORDER.index
 
 Order = int | Literal["auto"]
 Credited = tuple[float, float]  # conversions and value
@@ -30,13 +27,14 @@ def returns(conversions: float, value: float, spend: float) -> dict[str, Any]:
 def add_model(channels: dict[str, Any], model: str, credits: dict[str, Credited]) -> None:
     """Give every channel figures under one more model, adding those that only it credits."""
     others = list(next(iter(channels.values()))["models"]) if channels else []
+    order = in_order([*others, model])
     for name, credit in credits.items():
         if any(credit) and name not in channels:
             models = {other: returns(0.0, 0.0, 0.0) for other in others}
             channels[name] = {"touches": 0, "spend": 0.0, "models": models}
     for name, figures in channels.items():
         figures["models"][model] = returns(*credits.get(name, (0.0, 0.0)), figures["spend"])
-        figures["models"] = dict(sorted(figures["models"].items(), key=lambda m: rank_of(m[0])))
+        figures["models"] = {each: figures["models"][each] for each in order}
 
 
 def add_markov(

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from touchline.models.catalog import in_order
 from touchline.models.markov.chain import Chain, ChainTooLarge
 from touchline.models.rules import RULE_MODELS
 from touchline.streamer.events.event import MILLIONTHS
@@ -16,7 +17,7 @@ from touchline.streamer.events.times import NEVER, day_number
 from touchline.streamer.totals import keys as kinds
 from touchline.streamer.totals.channel_rows import channel_rows
 from touchline.streamer.totals.columns import Columns
-from touchline.streamer.totals.figures import Order, add_markov, at_order, rank_of
+from touchline.streamer.totals.figures import Order, add_markov, at_order
 from touchline.streamer.totals.keys import Key, Totals
 from touchline.streamer.totals.rows import FIRST_NAME, Rows
 
@@ -51,7 +52,7 @@ def summarise_with_chain(totals: Totals | Columns, view: View) -> tuple[Summary,
     def by_name(kind: str) -> dict[Any, int]:
         return {name: amount for (name,), amount in shown.sums(kind, FIRST_NAME).items()}
 
-    models = sorted({*RULE_MODELS, *by_name(kinds.SCORED[0])}, key=rank_of)
+    models = in_order({*RULE_MODELS, *by_name(kinds.SCORED[0])})
     channels = channel_rows(shown, models, view.by)
     count, value = map(by_name, kinds.CONVERTED)
     touched, untouched = (

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from touchline.streamer.events import feed
-from touchline.streamer.events.batch import partition_of
+from touchline.streamer.events.routing import route
 from touchline.streamer.kafka.records import FORWARDED_HEADER
 from touchline.streamer.kafka.sender import Sender
 from touchline.streamer.state.partition import OUTBOX, OutboxEntry
@@ -27,18 +27,10 @@ class Outbox:
         """Start sending an entry. Blocks, and so pauses input, when too much is undelivered."""
         if not entry.messages:
             return
-        topics = self._topics
-        self._sender.put_all(
-            (topics[suffix], key, value)
-            for suffix, key, value in entry.messages
-            if suffix not in (feed.EVENTS, feed.CONTROL)
-        )
-        for suffix, key, record in entry.messages:
-            if suffix == feed.EVENTS:
-                target = partition_of(key, self._partitions)
-                self._sender.put(topics[suffix], key, record, target, FORWARDED_HEADER)
-            elif suffix == feed.CONTROL:
-                self._sender.put(topics[feed.EVENTS], None, record, int(key), FORWARDED_HEADER)
+        topics, (published, returning) = self._topics, route(entry.messages, self._partitions)
+        self._sender.put_all((topics[suffix], key, value) for suffix, key, value in published)
+        for partition, user_id, record in returning:
+            self._sender.put(topics[feed.EVENTS], user_id, record, partition, FORWARDED_HEADER)
         self._names[entry.partition].append(entry.name)
         self.undelivered += len(entry.messages)
         if self.undelivered > MAX_UNDELIVERED:

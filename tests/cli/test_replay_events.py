@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from tests.histories import (
@@ -20,6 +21,7 @@ from touchline.offline.history import cohorts
 from touchline.offline.history import loading as files_history
 from touchline.offline.replay import run as replay
 from touchline.offline.replay import sources
+from touchline.offline.tables.writing import write_table
 
 SALE = [event("a", 0, "tv"), event("o", 1, value=100)]
 
@@ -149,3 +151,17 @@ def test_a_row_that_is_no_record_is_rejected_with_its_own_cause(touchline):
     assert (flag["reason"], ragged["reason"]) == ("invalid", "malformed")
     assert "write 1 or 0" in flag["message"] and '"maybe"' in flag["original"]
     assert "header" in ragged["message"]
+
+
+@pytest.mark.parametrize("name", ["visits.csv", "visits.parquet"])
+def test_a_table_joins_a_visits_pages_as_json_lines_do(touchline, name):
+    def page(id_, minute, channel, visit):
+        return event(id_, minute / 1440, channel, type="click", visit_id=visit)
+
+    rows = [page("a", 0, "email", "v1"), page("b", 5, "email", "v1"), page("c", 9, "search", "v2")]
+    rows.append(event("o", 1))
+    write_events("visits.jsonl", rows)
+    write_table(pl.DataFrame(rows), name)
+    summary = touchline("replay", name, "--json").json()
+    assert summary["channels"]["email"]["models"]["linear"]["conversions"] == 0.5
+    assert summary == touchline("replay", "visits.jsonl", "--json").json()

@@ -8,6 +8,7 @@ from tests.reference import DAY, Tombstone, standing
 from touchline.streamer.engine.engine import Engine
 from touchline.streamer.events.batch import Batch, Origin, heartbeat, partition_of
 from touchline.streamer.events.control import Watermark, encode_control
+from touchline.streamer.events.routing import route
 from touchline.streamer.settings import Settings
 from touchline.streamer.state.partition import OUTBOX, Partition
 from touchline.streamer.state.stored_totals import read_totals
@@ -58,9 +59,8 @@ class Driver:
         for entry in self.engine.run({partition: Batch(records, first + len(records), origin)}):
             for topic, key, value in entry.messages:
                 self.feed[topic].append(value or Tombstone(key))
-                if topic in ("events", "notes"):
-                    target = int(key) if topic == "notes" else partition_of(key, self.count)
-                    self.in_flight[target].append(value)
+            for partition_number, _, record in route(entry.messages, self.count)[1]:
+                self.in_flight[partition_number].append(record)
             self.store.discard(OUTBOX, {number: [entry.name]})
 
     def deliver(self, twice=False):

@@ -80,7 +80,7 @@ def test_a_short_row_is_not_dropped(read):
 
 def test_readers_import_nothing_heavy():
     code = (
-        "import sys, touchline.offline.files.path_table, touchline.offline.files.spend;"
+        "import sys, touchline.offline.readers.path_table, touchline.offline.spend.reading;"
         "print({'torch', 'kafka', 'confluent_kafka', 'redis'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -56,7 +56,7 @@ def check(driver, events, **rules):
 def test_engine_equals_a_plain_recomputation(seed, monkeypatch):
     if seed % 2:  # so that small histories reach folds, and timers left for the next commit
         monkeypatch.setattr(stored_totals, "_LONGEST_LOG", 400)
-        monkeypatch.setattr(transaction, "TIMERS_PER_STEP", 2)
+        monkeypatch.setattr(transaction, "TIMERS_PER_TRANSACTION", 2)
     events = with_resends(history(seed), seed)
     max_touches = 3 if seed % 3 == 0 else 1000
     check(run_roughly(events, seed, max_touches=max_touches), events, max_touches=max_touches)
@@ -108,11 +108,11 @@ def test_shortcut_stores_what_recomputation_stores(seed):
     take, time_out = transaction.Transaction.take, transaction.Transaction._time_out
 
     def take_slowly(self, key, user, decoded):
-        self.draft(key)
+        self.revision_of(key)
         return take(self, key, user, decoded)
 
     def time_out_slowly(self, key, user, due):
-        self.draft(key)
+        self.revision_of(key)
         time_out(self, key, user, due)
 
     for each in events:
