@@ -43,5 +43,5 @@ def event_columns(settings: Settings) -> list[Column]:
 
 
 def has_flag(columns: list[Column]) -> bool:
-    """Only the user can say so: such a column may as well label every touch of a buyer."""
+    """Whether the user mapped a conversion column. A guess could count every touch of a buyer."""
     return any(column.name == FLAG and column.mapped for column in columns)

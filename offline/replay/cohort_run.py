@@ -36,7 +36,7 @@ class ReplayResult:
 
 
 class CohortRun:
-    """Adds to `result`. `sink` is given what a worker would publish."""
+    """Replays one cohort and adds it to `result`. `sink` gets what a worker would publish."""
 
     def __init__(
         self, engine: Engine, partitions: int, result: ReplayResult, sink: Sink | None
@@ -50,7 +50,7 @@ class CohortRun:
         self._control: dict[int, list[bytes | None]] = {}
 
     def run(self, number: int, batch: Batch) -> None:
-        """Notes between partitions are delivered at once."""
+        """Commit a batch, and deliver at once the control messages that it causes."""
         if len(self._partitions) > 1:
             self._forwards.note_arrivals(batch)
         self._commit(number, batch)

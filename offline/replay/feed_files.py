@@ -42,7 +42,7 @@ class FeedFile:
 
 @contextmanager
 def open_output(directory: Path) -> Iterator[Callable[[Sequence[feed.Message]], None]]:
-    """The files of an earlier run are replaced only if this one succeeds."""
+    """Give a sink that writes the feed's files. Earlier ones are replaced only on success."""
     directory.mkdir(parents=True, exist_ok=True)
     topics = (feed.ATTRIBUTIONS, feed.TIMEOUTS, feed.REJECTS)
     with replacing_files(directory) as unfinished, ExitStack() as stack:

@@ -27,8 +27,9 @@ def replay(
     sink: Sink | None = None,
     on_journeys: Observer | None = None,
 ) -> ReplayResult:
-    """`sink` is given what a worker would publish. `on_journeys` is given each journey once.
+    """Run the engine over a history, and return its totals.
 
+    `sink` is given what a worker would publish. `on_journeys` is given each journey once.
     Both are called in this process, and in one order however many processes do the work.
     """
     result = ReplayResult()

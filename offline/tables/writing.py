@@ -28,7 +28,7 @@ def write_table(frame: pl.DataFrame, path: Path | str) -> None:
 
 
 def _inert(frame: pl.DataFrame) -> pl.DataFrame:
-    """Headers too: those of a transition matrix are channel names."""
+    """Escape text that a spreadsheet would run. Headers too, since they may be channel names."""
     texts = (cells for cells in frame if cells.dtype in (pl.String, pl.Categorical, pl.Enum))
     frame = frame.with_columns(escaped(cells.cast(pl.String)) for cells in texts)
     headers = escaped(pl.Series(frame.columns, dtype=pl.String))

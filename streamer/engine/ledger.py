@@ -13,18 +13,18 @@ from touchline.streamer.events.times import Calendar
 from touchline.streamer.totals import keys as kinds
 from touchline.streamer.totals.keys import JOURNEYS, SPEND, STEPS, TOUCHES, Totals
 
-Tail = tuple[int | str, ...]
+Tail = tuple[int | str, ...]  # the day that a journey began, then its Markov state
 Models = tuple[str, ...]
 
 
-class _Step(msgspec.Struct, gc=False):
+class _Transition(msgspec.Struct, gc=False):
     names: Tail  # the tail before it, then the next channel
     tail: Tail  # after it
     count: int = 0
 
 
 class Ledger:
-    """One step's change to the totals. A `sign` of -1 takes an earlier entry back."""
+    """One transaction's change to the totals. A `sign` of -1 takes an earlier entry back."""
 
     def __init__(self, calendar: Calendar, markov_order: int) -> None:
         self._start = (BEFORE_START,) * markov_order
@@ -32,7 +32,7 @@ class Ledger:
         self._day = calendar.day
         # The commonest entries, added to `totals` in bulk by `close`.
         self._costs: dict[tuple[int, str, str], list[int]] = defaultdict(list)
-        self._steps: dict[tuple[Tail | int, str], _Step] = {}  # by where from, and where to
+        self._steps: dict[tuple[Tail | int, str], _Transition] = {}  # by where from, and where to
         self._scored: dict[tuple[int, Models], list[tuple[int, int]]] = defaultdict(list)
         self._credits: dict[tuple[int, str, str, Models], list[tuple[int, ...]]] = defaultdict(list)
         self._timed_out: list[int | str] = []  # the days that they began
@@ -49,7 +49,7 @@ class Ledger:
             self.totals[SPEND, day, touch.channel, touch.campaign] += sign * touch.amount
 
     def count_moved(self, count: int, duplicates: int = 0) -> None:
-        """An event on its way to another id counts as accepted again once it is there, and new."""
+        """Subtract events that leave for another id, and add those that arrive and are new."""
         self.totals[kinds.EVENTS, kinds.TIMELESS, "moved"] += count
         self.totals[kinds.EVENTS, kinds.TIMELESS, "duplicate"] += duplicates
 
@@ -60,7 +60,7 @@ class Ledger:
         step = self._steps.get((tail or day, channel))
         if step is None:
             names = (tail or (day, *self._start)) + (channel,)
-            step = self._steps[tail or day, channel] = _Step(names, names[:1] + names[2:])
+            step = self._steps[tail or day, channel] = _Transition(names, names[:1] + names[2:])
         step.count += 1
         return step.tail
 
@@ -115,12 +115,12 @@ class Ledger:
                 self.totals[JOURNEYS, self._day(journey.touches[0].time), journey.status] += sign
 
     def count_joined(self, clicks: Iterable[Event], sign: int = 1) -> None:
-        """A click that joins an impression was counted as a touch when it came, and is none."""
+        """Take back the touch that each click counted as before it joined another touch."""
         for click in clicks:
             self.totals[TOUCHES, self._day(click.time), click.channel, click.campaign] -= sign
 
     def _path(self, journey: Journey | None) -> list[int | str]:
-        """The day that it began, then its channels."""
+        """Return the day that a journey began, followed by its channels."""
         if journey is None or not journey.touches:
             return []
         return [self._day(journey.touches[0].time), *[touch.channel for touch in journey.touches]]

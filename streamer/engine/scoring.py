@@ -15,14 +15,14 @@ from touchline.streamer.events.feed import journey_id
 from touchline.streamer.settings import Settings
 
 
-def to_arrays(owned: Sequence[UserJourney], features: Sequence[str]) -> Journeys:
+def to_arrays(pairs: Sequence[UserJourney], features: Sequence[str]) -> Journeys:
     """Journeys that have touches, as the models read them in training and in serving alike."""
-    journeys = [journey for _, journey in owned]
+    journeys = [journey for _, journey in pairs]
     touches = [touch for journey in journeys for touch in journey.touches]
     values = [j.value / MILLIONTHS if j.status == CONVERTED else 0 for j in journeys]
     return Journeys(
         lengths=np.array([len(journey.touches) for journey in journeys], np.int64),
-        user=np.array([xxh3_64_intdigest(user_id.encode()) for user_id, _ in owned], np.uint64),
+        user=np.array([xxh3_64_intdigest(user_id.encode()) for user_id, _ in pairs], np.uint64),
         converted=np.array([journey.status == CONVERTED for journey in journeys], np.bool_),
         ended_at=np.array([journey.ends_at for journey in journeys], np.int64),
         value=np.array(values, np.float64),
@@ -50,10 +50,10 @@ class Scorer:
     def score(self, closed: Sequence[UserJourney]) -> None:
         """Set `credit` on conversions and on the scored share of timeouts, in one model call."""
         model = self.model
-        scored = [owned for owned in closed if owned[1].status == CONVERTED]
+        scored = [pair for pair in closed if pair[1].status == CONVERTED]
         for _, journey in scored:
             journey.credit = Credit()
-        scored = [owned for owned in scored if owned[1].touches]
+        scored = [pair for pair in scored if pair[1].touches]
         credits = [journey.credit for _, journey in scored if journey.credit is not None]
         if model is not None and self._scored_below:
             scored += filter(self._is_scored_timeout, closed)
@@ -72,8 +72,8 @@ class Scorer:
             with_baseline = [n for n, m in model.models.items() if m.has_baseline] if model else []
             _share_out(shares, with_baseline, journeys, credits)
 
-    def _is_scored_timeout(self, owned: UserJourney) -> bool:
-        return owned[1].status != CONVERTED and int(journey_id(*owned)[:8], 16) < self._scored_below
+    def _is_scored_timeout(self, pair: UserJourney) -> bool:
+        return pair[1].status != CONVERTED and int(journey_id(*pair)[:8], 16) < self._scored_below
 
 
 def _share_out(

@@ -45,12 +45,12 @@ class Journey(msgspec.Struct, gc=False):
 
     @property
     def value(self) -> int:
-        """Of a converted journey, in millionths, less its refunds."""
+        """A converted journey's value after refunds, in millionths."""
         return self.conversion.amount - self.refunded
 
     @property
     def name(self) -> tuple[bool, str]:
-        """What tells the journey from its user's others, through every revision."""
+        """The key that matches this journey with its other revisions, among its user's."""
         if self.status == CONVERTED:
             return True, self.events[-1].id
         return False, self.touches[0].id
@@ -79,7 +79,7 @@ def cut(events: list[Event], timeout: int, max_touches: int) -> list[Journey]:
 
 
 def journey_of(events: list[Event], status: str, ends_at: int, max_touches: int) -> Journey:
-    """The journey of events that are known to make up one."""
+    """Build a journey from events that are already known to belong to one."""
     touches = events[:-1] if status == CONVERTED else events
     joined: Sequence[Event] = ()
     for touch in touches:

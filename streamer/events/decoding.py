@@ -57,7 +57,7 @@ class Decoder:
     def __init__(self, settings: Settings) -> None:
         self._zone = ZoneInfo(settings.timezone)
         self._features = settings.features
-        # The same few come again and again. Shared, they are checked once and hashed once.
+        # The same few values recur, so each is checked and hashed only once.
         self._names = lru_cache(_CACHED_NAMES)(_checked_names)
         self._pack_features = partial(_kept_features, settings.features)
         self._pack_short_features = lru_cache(_CACHED_FEATURES)(self._pack_features)
@@ -75,7 +75,7 @@ class Decoder:
     def check(self, fields: Fields) -> tuple[str, Event]:
         """The user id and event that `fields` describe. Raises Rejected.
 
-        Spend has no user. Its channel, which it is keyed by, stands in.
+        Spend has no user, so its channel is returned as the user id.
         """
         return self._check(fields, time_or_none(fields.timestamp, self._zone))
 

@@ -14,7 +14,7 @@ from touchline.streamer.events.times import to_datetime
 SCHEMA = 1
 EVENTS, ATTRIBUTIONS, TIMEOUTS = "events", "attributions", "timeouts"
 CHANNELS, REJECTS = "channels", "rejects"
-CONTROL = "notes"  # they go to the input topic, and their key is a partition's number
+CONTROL = "notes"  # control messages go to the input topic, keyed by a partition's number
 KEPT_REJECT_BYTES = 64 * 1024
 
 Message = tuple[str, str, bytes | None]  # the topic's suffix, the key, the value

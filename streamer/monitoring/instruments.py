@@ -48,7 +48,7 @@ class Instruments:
             self._metrics.forwards.inc(forwards)
 
     def on_delivered(self) -> None:
-        """Kafka has all that was committed."""
+        """Record the conversions' latency, now that Kafka has all that was committed."""
         if self._received:
             delivered = now()
             for received in self._received:

@@ -37,7 +37,7 @@ class Outbox:
             self.flush()
 
     def flush(self) -> None:
-        """Wait for delivery, then delete the entries by name, which spares a successor's."""
+        """Wait for delivery, then delete our entries by name, so that a new owner's are kept."""
         if not self._names:
             return
         self._sender.flush()
