@@ -57,7 +57,10 @@ def _events(outcome: Outcome, start: int, rng: np.random.Generator) -> pl.DataFr
     )
     if contacts.cost is None:
         campaign, day = np.nonzero(outcome.spend)
-        cost, noon = pl.Series(outcome.spend[campaign, day]), timestamps(day + 0.5, start)
+        cost, noon = (
+            pl.Series(outcome.spend[campaign, day]),
+            timestamps(day.astype(np.float64) + 0.5, start),
+        )
         parts = [touches, orders, rows("spend", sources[campaign], cost=cost, timestamp=noon)]
     else:
         parts = [touches.with_columns(cost=pl.Series(contacts.cost)), orders]
