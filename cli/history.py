@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-@with_settings(*EVENT_FILES, "device")
+@with_settings(*EVENT_FILES, "device", "margin")
 def replay(
     settings: "Settings",
     files: flag.Files,

@@ -119,7 +119,7 @@ def effects(
     from touchline.cli.tables import print_json, print_table
     from touchline.models.bundle import ModelBundle
 
-    curves = ModelBundle.load(directory, "cpu").incremental.effects()
+    curves = ModelBundle.load(directory, "cpu").incremental.curves()
     if as_json:
         print_json(curves)
         return

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from touchline.streamer.settings import Settings
 
 
-@with_settings(*SPELLING)
+@with_settings(*SPELLING, "margin")
 def paths(
     settings: "Settings",
     file: Annotated[
@@ -61,7 +61,7 @@ def paths(
         shown if models and not transitions else (*USUAL_PATH_MODELS, *shown),
         flag.order_from(order) or settings.markov_order,
         spent,
-        settings.direct_channels,
+        settings,
     )
     if out:
         save_findings(findings, out, tables, with_paths=False)

@@ -39,6 +39,9 @@ _FLAGS: dict[str, Any] = {
     "decimal_mark": Annotated[Literal["point", "comma"] | None, Option(help="How to read 1,234.")],
     "encoding": _text("NAME", "Of text that is not Unicode, such as cp1252."),
     "processes": Annotated[int | None, Option(help="For large files; by default up to 4.")],
+    "margin": Annotated[
+        float | None, Option(help="The share of a conversion's value that is profit, such as 0.4.")
+    ],
     "sheet": _text("NAME", "Which sheet of a workbook to read."),
 }
 SPELLING = ("column_map", "date_order", "decimal_mark", "encoding", "sheet")

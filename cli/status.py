@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 _LINES_AROUND_ROWS = 13
 
 
-@with_settings("kafka", "redis", "namespace")
+@with_settings("kafka", "redis", "namespace", "margin")
 def status(
     settings: "Settings",
     as_json: flag.Json = False,

@@ -15,6 +15,7 @@ from touchline.models.model_files import MANIFEST, WEIGHTS_SUFFIX, ModelFiles, d
 
 if TYPE_CHECKING:
     from touchline.models.darnn.model import Darnn
+    from touchline.models.incremental.effects import Effects
     from touchline.models.incremental.model import Incremental
 
 
@@ -45,6 +46,11 @@ class ModelBundle:
     @property
     def version(self) -> str:
         return self._files.version
+
+    @property
+    def effects(self) -> "Effects | None":
+        """What a summary needs beside the totals."""
+        return self.incremental.effects
 
     @property
     def runs_on_cpu(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from touchline.models.journeys import Ints
+from touchline.models.journeys import Categories, Ints
 
 _CELLS_A_ROW = 16  # up to here, marking every possible key costs less than a sort
 
@@ -38,3 +38,12 @@ def grouped(columns: Iterable[NDArray[np.int32]], length: int) -> tuple[Ints, In
     examples = np.empty(len(distinct), np.int64)
     examples[groups] = np.arange(length)
     return examples, groups
+
+
+def channel_campaigns(
+    channel: Categories, campaign: Categories
+) -> tuple[list[tuple[str, str]], Ints]:
+    """The distinct pairs of a channel and a campaign, and each row's place among them."""
+    examples, places = grouped((channel.codes, campaign.codes), len(channel.codes))
+    codes = zip(channel.codes[examples].tolist(), campaign.codes[examples].tolist(), strict=True)
+    return [(channel.names[a], campaign.names[b]) for a, b in codes], places

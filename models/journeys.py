@@ -66,6 +66,8 @@ class Journeys:
     clicked: Flags
     cost: Floats
     features: Mapping[str, Categories]
+    # Clicks that joined no impression. If None, those of the channels that have only clicks.
+    visit: Flags | None = None
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -84,6 +86,15 @@ class Journeys:
     def owner(self) -> Ints:
         """The journey of each touch."""
         return np.repeat(np.arange(len(self)), self.lengths)
+
+    @cached_property
+    def is_visit(self) -> Flags:
+        """Whether the user chose each touch's time, and not the advertiser."""
+        if self.visit is not None:
+            return self.visit
+        views = np.bincount(self.channel.codes, ~self.clicked, len(self.channel.names))
+        is_visit: Flags = views[self.channel.codes] == 0
+        return is_visit
 
     def total(self, per_touch: Floats) -> Floats:
         """Sum a per-touch array within each journey."""
@@ -113,6 +124,7 @@ class Journeys:
             clicked=self.clicked[rows],
             cost=self.cost[rows],
             features={name: column.take(rows) for name, column in self.features.items()},
+            visit=self.is_visit[rows],
         )
 
     @classmethod
@@ -127,4 +139,5 @@ class Journeys:
                 name: Categories.concatenate([part.features[name] for part in parts])
                 for name in parts[0].features
             },
+            visit=np.concatenate([part.is_visit for part in parts]),
         )

@@ -13,7 +13,7 @@ import safetensors.numpy
 from touchline.models.errors import TouchlineError
 from touchline.models.interface import SavedModel
 
-FORMAT = 1
+FORMAT = 2  # in format 1, `incremental` held timing alone
 MANIFEST = "model.json"
 WEIGHTS_SUFFIX = ".safetensors"
 
@@ -23,6 +23,7 @@ class ModelFiles:
     models: Mapping[str, SavedModel]
     features: tuple[str, ...]
     metadata: dict[str, Any]
+    format: int = FORMAT
 
     @cached_property
     def version(self) -> str:
@@ -37,14 +38,14 @@ class ModelFiles:
     def encode(self) -> dict[str, bytes]:
         """The files by name, with the manifest last."""
         manifest = {
-            "format": FORMAT,
+            "format": self.format,
             "version": self.version,
             "features": self.features,
             "metadata": self.metadata,
             "models": {name: model.config for name, model in self.models.items()},
         }
         files = {
-            name + WEIGHTS_SUFFIX: safetensors.numpy.save(model.weights)
+            name + WEIGHTS_SUFFIX: safetensors.numpy.save(_in_row_order(model.weights))
             for name, model in self.models.items()
         }
         return files | {MANIFEST: json.dumps(manifest, indent=1).encode()}
@@ -63,7 +64,9 @@ class ModelFiles:
                 name: SavedModel(config, _weights(files, name + WEIGHTS_SUFFIX))
                 for name, config in manifest["models"].items()
             }
-            decoded = cls(models, tuple(manifest["features"]), dict(manifest["metadata"]))
+            decoded = cls(
+                models, tuple(manifest["features"]), dict(manifest["metadata"]), manifest["format"]
+            )
             if decoded.version != manifest["version"]:
                 raise damaged("its content does not match its version")
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
@@ -75,6 +78,11 @@ def damaged(reason: str) -> TouchlineError:
     return TouchlineError(
         f"The model is damaged: {reason}. Copy it again, or make a new one with `touchline train`."
     )
+
+
+def _in_row_order(weights: dict[str, Any]) -> dict[str, Any]:
+    """safetensors writes an array's memory as it lies, so a transposed one would be scrambled."""
+    return {name: np.require(array, requirements="C") for name, array in weights.items()}
 
 
 def _file(files: Mapping[str, bytes], name: str) -> bytes:

@@ -6,6 +6,7 @@ from touchline.models.bundle import ModelBundle
 from touchline.models.catalog import custom_model, custom_model_names
 from touchline.models.checks import blaming, check_model
 from touchline.models.darnn.options import DarnnOptions
+from touchline.models.incremental.evidence import Evidence
 from touchline.models.interface import Model, Progress
 from touchline.models.journeys import Journeys
 from touchline.models.splitting import check_negative_rate, sampling_weights, split_for_validation
@@ -23,10 +24,12 @@ def train_bundle(
     progress: Progress | None = None,
     metadata: dict[str, Any] | None = None,
     darnn: DarnnOptions | None = None,
+    evidence: Evidence | None = None,
 ) -> ModelBundle:
     """Train on journeys whose outcome has had time to show, with all of their features.
 
     `incremental` needs no such wait: give it all journeys as `history`, and the time of its `end`.
+    `evidence` holds the spend and the experiments that it also learns from.
     `negative_rate` is the share of the non-converting journeys that the caller kept.
     `metadata` is saved with the model, beside a record of the training.
     """
@@ -46,6 +49,7 @@ def train_bundle(
         seed=seed,
         negative_rate=negative_rate,
         progress=progress,
+        evidence=evidence,
     )
     model, record = train_darnn(
         training,

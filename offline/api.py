@@ -95,7 +95,7 @@ def paths(
     found = transforms.apply(split_paths(read_path_table(source, chosen), sep))
     wanted = PATH_MODELS if models == "all" else _listed(models)
     findings = attribute_paths(
-        found, wanted, _checked(order, chosen), _spent(spend, chosen), chosen.direct_channels
+        found, wanted, _checked(order, chosen), _spent(spend, chosen), chosen
     )
     return Attribution(findings, is_pandas(table), _files(table, spend))
 

@@ -12,7 +12,7 @@ from touchline.offline.replay.run import replay
 from touchline.offline.replay.sources import open_source
 from touchline.streamer.events import feed
 from touchline.streamer.settings import checked_settings
-from touchline.streamer.totals.summary import Summary, summarise
+from touchline.streamer.totals.summary import Summary, View, summarise
 
 Record = dict[str, Any]
 
@@ -54,6 +54,10 @@ def replay_recording(
                 standing[topic][key] = msgspec.json.decode(record)
 
     with open_source(list(map(Path, paths)), chosen) as source:
-        summary = summarise(replay(source, chosen, bundle, sink=keep).totals)
+        summary = summarise(
+            replay(source, chosen, bundle, sink=keep).totals,
+            View(margin=chosen.margin),
+            bundle.effects if bundle else None,
+        )
     attributions, timeouts, rejects = (list(standing[topic].values()) for topic in topics)
     return Replayed(attributions, timeouts, rejects, summary)

@@ -28,7 +28,7 @@ CRITEO_FEATURES = tuple(f"cat{number}" for number in range(1, 10))
 FIXED_DURATIONS = ("timeout", "lateness", "refund_window")
 FIXED_SETTINGS = (*FIXED_DURATIONS, "max_touches", "markov_order", "timezone", "currency")
 _PREFIX = "touchline_"
-_JSON_SETTINGS = ("kafka_options", "rates", "channel_rules")  # as variables
+_JSON_SETTINGS = ("kafka_options", "rates", "channel_rules", "channel_kinds")  # as variables
 _UNITS = {"d": DAY, "h": HOUR, "m": 60 * SECOND, "s": SECOND}
 _USUAL_PROCESSES = 4  # the one that reads and sorts a file cannot keep more busy
 _LONGEST = 3650 * DAY
@@ -103,6 +103,16 @@ class ChannelRule(BaseModel):
     url: Patterns = ()
 
 
+class ChannelKind(BaseModel):
+    """Says what kind of advertising a channel, or some of its campaigns, is."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
+
+    channel: str = Field(min_length=1, max_length=256)
+    campaign: str = Field(default="*", max_length=256)
+    kind: Literal["harvesting", "prospecting", "awareness", "unpaid"]
+
+
 class Settings(BaseModel):
     """Every setting, with its default. Constructing one reads neither variables nor the file.
 
@@ -151,6 +161,8 @@ class Settings(BaseModel):
     column_map: Annotated[dict[str, str], BeforeValidator(_split_pairs)] = {}
 
     direct_channels: Names = ("direct",)
+    channel_kinds: tuple[ChannelKind, ...] = ()
+    margin: float = Field(default=1, gt=0, le=1)  # the share of a conversion's value that is profit
     click_lookback: Duration | None = None
     view_lookback: Duration | None = None
     score_timeouts: float = Field(default=0.1, ge=0, le=1)
@@ -208,6 +220,10 @@ def _describe(problem: Any) -> str:
     # Never the value itself: it may be a secret.
     name = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
-        known = (ChannelRule if len(problem["loc"]) > 1 else Settings).model_fields
+        nested: dict[str, type[BaseModel]] = {
+            "channel_rules": ChannelRule,
+            "channel_kinds": ChannelKind,
+        }
+        known = nested.get(problem["loc"][0], Settings).model_fields
         return f"unknown setting {name!r}; the settings are {', '.join(known)}"
     return f"setting {name!r}: {problem['msg'].removeprefix('Value error, ')}"

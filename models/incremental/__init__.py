@@ -1,1 +1,4 @@
-"""The `incremental` model: a user's conversion rate over time, with and without the ads."""
+"""The `incremental` model: what ads caused, from timing, spend, experiments and priors.
+
+`fitting.py` is the whole recipe, in order.
+"""

@@ -1,20 +1,30 @@
-"""Fitting by point-process likelihood: Σ log(rate at a conversion) − ∫ rate dt."""
+"""Fitting `incremental`, step by step."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from touchline.models.incremental.exposure import Exposure, sample_exposure
-from touchline.models.incremental.model import Incremental
-from touchline.models.incremental.moments import Terms
-from touchline.models.incremental.priors import Priors
-from touchline.models.incremental.rate import Parameters, Rate, layout
+from touchline.models.incremental import spending
+from touchline.models.incremental.choosing import buyers_time_visits, choose_lines
+from touchline.models.incremental.curves import LONGEST_DELAY, delay_kernel, delayed
+from touchline.models.incremental.effects import Effects
+from touchline.models.incremental.estimating import Estimator
+from touchline.models.incremental.evidence import Evidence, History
+from touchline.models.incremental.experiments import tested_lines
+from touchline.models.incremental.lines import Daily, Lines
+from touchline.models.incremental.model import Incremental, as_timed
+from touchline.models.incremental.posterior import Draws
+from touchline.models.incremental.timing.fitting import fit_timing
+from touchline.models.incremental.timing.model import Timing
+from touchline.models.incremental.timing.spells import make_spells
+from touchline.models.incremental.timing.totals import TimedTotals, timed_totals
+from touchline.models.incremental.traffic import Traffic, count_traffic, history_days
 from touchline.models.interface import Progress
-from touchline.models.journeys import Floats, Journeys
+from touchline.models.journeys import Flags, Floats, Ints, Journeys
 
-_STEPS_BY_ROUND = (25, 15, 10, 10, 10)  # at most
-_CONVERGED = 0.02  # of log-likelihood
+_LEAST_ESTIMATE = 0.02  # of the interval's upper end, so that the doubt has something to scale
+_SPEND_IS_MISSING = 0.3  # of a channel's usual touches, on days beyond its first and last spend
 
 
 def fit_incremental(
@@ -25,97 +35,141 @@ def fit_incremental(
     seed: int = 0,
     negative_rate: float = 1.0,
     progress: Progress = lambda _: None,
+    evidence: Evidence | None = None,
 ) -> Incremental:
-    """Fit to all journeys up to `end`, the open ones too. With no `end`, all have closed."""
+    """Fit to all journeys up to `end`, the open ones too. With no `end`, all have closed.
+
+    Raises TouchlineError for an experiment that does not fit the history.
+    """
     end = int(journeys.ended_at.max()) if end is None else end
-    ads = journeys.take_touches(~journeys.channel.is_among(direct_channels))
-    journeys = ads if ads.converted.any() else journeys
-    terms = Terms.fit(journeys, direct_channels)
-    blocks = layout(terms)
-    exposure = sample_exposure(journeys, terms, end, negative_rate, np.random.default_rng(seed))
-    likelihood, priors = _Likelihood(exposure, blocks), Priors(blocks)
+    history, rng = (
+        History(journeys, end, negative_rate, evidence or Evidence()),
+        np.random.default_rng(seed),
+    )
 
-    vector = np.zeros(len(priors.spreads))
-    vector[blocks["strength"]] = 0.3
-    variances = priors.spreads**2
-    variances[blocks["strength"]] *= 100
-    for turn, steps in enumerate(_STEPS_BY_ROUND):
-        vector, local = _maximise(likelihood, priors, variances, vector, steps)
-        progress(f"incremental, round {turn + 1}: log-likelihood {local.value:,.1f}")
-        if not turn:
-            # Strengths have no natural scale, so theirs is taken from the first, loose fit.
-            priors.spreads[blocks["strength"]] = max(np.mean(vector[blocks["strength"]]), 0.3)
-        if turn < len(_STEPS_BY_ROUND) - 1:
-            pull = local.information @ vector + local.gradient
-            variances = priors.narrowed(variances, local.information, pull)
+    # 1. Which campaigns are estimated together, and what each spent.
+    trusts_visits, days = not buyers_time_visits(history), history_days(history)
+    lines = choose_lines(history, direct_channels, trusts_visits)
+    daily, known_days = _daily(history, lines, days)
+    for test in history.evidence.experiments:  # before the slow work
+        tested_lines(test, lines, days, daily.spend + daily.touches)
 
-    # Doubt about which terms are needed is doubt too, so none counts as surely absent here.
-    doubts = np.maximum(variances, (priors.spreads / 2) ** 2)
-    covariance = np.linalg.inv(local.information + np.diag(1 / doubts))
-    kinds = Parameters(blocks, vector).kinds(exposure.moments.channel, exposure.moments.clicked)
-    seen = np.bincount(kinds, minlength=2 * terms.groups).clip(max=1)
-    arrays = {"parameters": vector, "covariance": covariance, "centre": likelihood.centre}
-    return Incremental(terms, exposure.mean_rate, arrays | {"seen": seen.astype(np.float64)})
+    # 2. Timing, for the lines whose touches the advertiser timed; daily counts for the others.
+    line = lines.of_touches(journeys)
+    has_timing = np.array([each.is_timed for each in lines])[line]
+    timing, timed = _time(
+        history, lines, days, has_timing, trusts_visits, direct_channels, seed, progress
+    )
+    traffic = count_traffic(history, lines, line, journeys.is_visit & ~has_timing, days)
 
+    # 3. One estimate from all the evidence.
+    progress("incremental: weighing spend, experiments and priors")
+    draws = Estimator(history, lines, traffic, daily, timed, trusts_visits, known_days).run(rng)
+    caused = np.maximum(
+        np.median(draws.conversions, axis=0),
+        _LEAST_ESTIMATE * np.quantile(draws.conversions, 0.95, axis=0),
+    )
+    ratios = (draws.conversions / caused.clip(1e-9)).T
+    kernels = _set_curves(lines, draws, traffic, timed)
 
-class _Local(NamedTuple):
-    value: float
-    gradient: Floats
-    information: Floats  # Fisher's
-
-
-class _Likelihood:
-    def __init__(self, exposure: Exposure, blocks: dict[str, slice]) -> None:
-        self._moments, self._blocks, self._count = exposure.moments, blocks, exposure.conversions
-        self._weights = exposure.days * exposure.mean_rate
-        self.centre: Floats = self._weights @ exposure.moments.baseline_terms / self._count
-
-    def rate(self, vector: Floats) -> Rate:
-        return Rate(self._moments, Parameters(self._blocks, vector), self.centre)
-
-    def value(self, rate: Rate) -> float:
-        return float(rate.log[: self._count].sum() - self._expected(rate).sum())
-
-    def local(self, rate: Rate) -> _Local:
-        jacobian, expected = rate.jacobian(), self._expected(rate)
-        observed = jacobian[:, : self._count].sum(axis=1, dtype=np.float64)
-        jacobian *= (root := np.sqrt(expected).astype(np.float32))
-        information = (jacobian @ jacobian.T).astype(np.float64)
-        return _Local(self.value(rate), observed - jacobian @ root, information)
-
-    def _expected(self, rate: Rate) -> Floats:
-        return self._weights * np.exp(rate.log)
+    # 4. As much of it as touches can carry goes to them. The rest was caused unseen.
+    effects = Effects(lines, days.start, ratios, kernels, daily.spend)
+    model = Incremental(timing, effects, trusts_visits)
+    _share_among_touches(model, effects, history, line, traffic, draws, caused, daily)
+    return Incremental.restore(model.saved())  # rounded as it will be when it is loaded
 
 
-def _maximise(
-    likelihood: _Likelihood, priors: Priors, variances: Floats, vector: Floats, steps: int
-) -> tuple[Floats, _Local]:
-    """Fisher scoring within the bounds, damped until each step is an improvement."""
-    rate, damping = likelihood.rate(vector), 0.01
-    for _ in range(steps):
-        local = likelihood.local(rate)
-        best = local.value - vector @ (vector / variances) / 2
-        gradient = local.gradient - vector / variances
-        held = np.where(gradient < 0, vector <= priors.lowest, vector >= priors.highest)
-        free = np.flatnonzero(~held)
-        curvature = (local.information + np.diag(1 / variances))[np.ix_(free, free)]
-        while damping < 1e6:
-            tried = vector.copy()
-            tried[free] += np.linalg.solve(
-                curvature + damping * np.diag(curvature.diagonal()), gradient[free]
-            )
-            tried = tried.clip(priors.lowest, priors.highest)
-            with np.errstate(all="ignore"):  # an overflow is only a step too long
-                tried_rate = likelihood.rate(tried)
-                gain = likelihood.value(tried_rate) - tried @ (tried / variances) / 2 - best
-            if gain > 0:
-                break
-            damping = max(10 * damping, 1e-3)
-        else:
-            break
-        if gain < _CONVERGED and damping <= 0.01:
-            break
-        vector, rate, damping = tried, tried_rate, damping / 10
-    else:
-        local = likelihood.local(rate)
-    return vector, local
+def _daily(history: History, lines: Lines, days: range) -> tuple[Daily, slice]:
+    """Each line's spend and touches, and the days on which spend can be held against traffic."""
+    spend, touches = lines.daily(history.activity, days)
+    spent = np.flatnonzero(spend.any(axis=0))
+    first, stop = (int(spent[0]), int(spent[-1]) + 1) if len(spent) else (0, 0)
+    for at, line in enumerate(lines):
+        line.by_spend = bool(spend[at].any()) and not line.is_timed
+        line.has_flat_fee = spending.is_flat_fee(spend[at, first:stop])
+    for places in lines.of_channel.values():
+        # An export that covers fewer days than the events must not pass for a pause.
+        paid, visits = np.flatnonzero(spend[places].any(axis=0)), touches[places].sum(axis=0)
+        for beyond in (slice(paid[0]), slice(paid[-1] + 1, None)) if len(paid) else ():
+            if visits[beyond].sum() > _SPEND_IS_MISSING * visits[paid].mean() * len(visits[beyond]):
+                costs = spend[places][:, paid].sum(axis=1) / touches[places][:, paid].sum(1).clip(1)
+                spend[places, beyond] = costs[:, None] * touches[places, beyond]
+    for at, line in enumerate(lines):
+        line.usual_spend = spending.usual_amount(spend[at])
+    stop = min(stop, len(days) - 1)
+    return Daily(spend, touches), slice(max(first, 1, stop - spending.MOST_DAYS), stop)
+
+
+def _time(
+    history: History,
+    lines: Lines,
+    days: range,
+    has_timing: Flags,
+    trusts_visits: bool,
+    direct_channels: Sequence[str],
+    seed: int,
+    progress: Progress,
+) -> tuple[Timing | None, TimedTotals]:
+    journeys = history.journeys
+    is_timed, opens = has_timing.copy(), np.zeros(len(has_timing), np.bool_)
+    if not trusts_visits:
+        is_timed &= ~journeys.is_visit
+        opens[journeys.first] = True
+    if is_timed.any():
+        shown = replace(history, journeys=as_timed(journeys, trusts_visits))
+        spells = make_spells(shown, is_timed, opens)
+        if len(spells.orders):
+            timing = fit_timing(spells, direct_channels, seed, progress)
+            since = int(journeys.time[history.touch_days >= days.start].min())
+            line, rng = lines.of_touches(spells.events), np.random.default_rng(seed)
+            found = timed_totals(timing, spells, line, len(lines), since, rng)
+            kept = history.evidence.positive_rate
+            return timing, TimedTotals(found.conversions / kept, found.error / kept, found.delay)
+    return None, TimedTotals(*np.zeros((3, len(lines))))
+
+
+def _set_curves(lines: Lines, draws: Draws, traffic: Traffic, timed: TimedTotals) -> Floats:
+    """Sets each line's elasticity. Returns when its conversions come, by day after the spend."""
+    elasticities = np.array([elasticity for elasticity, _ in spending.SHAPES])[draws.shape]
+    delays = np.array([kernel for _, kernel in spending.SHAPES])
+    kernels = np.zeros((len(lines), LONGEST_DELAY))
+    for at, line in enumerate(lines):
+        low, high = np.quantile(elasticities[:, at], [0.05, 0.95]).tolist()
+        middle = float(elasticities[:, at].mean())
+        line.elasticity = [min(low, middle), middle, max(high, middle)]
+        kernels[at] = delayed(delays[draws.shape[:, at]].mean(axis=0), traffic.order_delay)
+        if line.is_timed:
+            kernels[at] = delay_kernel(1 / (1 + timed.delay[at]), 1 + timed.delay[at])
+    return kernels
+
+
+def _share_among_touches(
+    model: Incremental,
+    effects: Effects,
+    history: History,
+    line: Ints,
+    traffic: Traffic,
+    draws: Draws,
+    caused: Floats,
+    daily: Daily,
+) -> None:
+    """Sets each line's `first_share`, `later_share` and `unseen`, so that it totals `caused`."""
+    journeys, lines = history.journeys, effects.lines
+    counts = journeys.converted & (history.days_of(journeys.ended_at) >= traffic.days.start)
+    won, line = journeys.take(counts), line[counts[journeys.owner]]
+
+    def credited() -> Floats:
+        return np.bincount(line, model.credit(won), len(lines)) / history.evidence.positive_rate
+
+    closed = caused * draws.closed.mean(axis=0) / draws.conversions.mean(axis=0).clip(1e-9)
+    for at, each in enumerate(lines):
+        each.first_share = min(
+            float((caused[at] - closed[at]) / max(traffic.first_orders[at], 1)), 1
+        )
+        each.later_share = min(float(closed[at] / max(traffic.later_orders[at], 1)), 1)
+        each.later_share = 1 if each.is_timed else each.later_share
+    for at, (each, seen) in enumerate(zip(lines, credited().tolist(), strict=True)):
+        if each.is_timed and seen > caused[at]:
+            each.later_share = float(caused[at] / seen)
+    for at, rest in enumerate((caused - credited()).clip(0).tolist()):
+        lines[at].unseen = rest / max(float(effects.response(at, daily).sum()), 1e-9)

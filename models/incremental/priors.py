@@ -1,101 +1,84 @@
-"""How far each parameter may stray from 0, and how the data narrows that.
+"""What each kind of advertising is taken to cause, before spend and experiments have their say.
 
-A few thousand conversions cannot pin down every term. So each optional group of parameters is
-either absent or has one of several spreads, and the evidence for each choice sets its variance.
+A line causes conversions in two ways: it brings arrivals, seen or unseen, and it closes orders
+among people who had come anyway. Each prior is a list of quantiles, at the normal scores SCORES.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 import numpy as np
-from scipy.special import log_ndtr, softmax
+from scipy.special import ndtr
 
 from touchline.models.journeys import Floats
 
-_ABSENT = 1e-3  # of the usual spread
-_SPREADS = np.array([_ABSENT, 0.25, 0.5, 1, 2, 4])
-_FINE_SPREADS = np.geomspace(_ABSENT, 4, 200)
+SCORES = np.linspace(-3.4, 3.4, 121)
+ELASTICITIES = np.array([0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 0.95])
+# The share of an effect that comes on the day itself, and the mean delay of the rest.
+DELAYS = ((1, 1), (0.7, 2), (0.45, 2), (0.7, 6), (0.35, 4), (0.15, 3), (0.15, 7), (0.3, 12))
+
+# These have a row or an entry for each kind: harvesting, prospecting and awareness.
+USUAL_FIRST_SHARE = np.array([0.15, 1.0, 2.2])  # arrivals caused, for each that it is seen to bring
+_ARRIVALS_SPREAD = np.array([0.9, 0.6, 0.85])
+USUAL_LATER_SHARE = np.array([0.1, 0.15, 0.2])  # of the orders that its later visits come before
+_NO_EFFECT = np.array([0.12, 0.07, 0.08])
+_DELAY_CHANCES = np.array(
+    [
+        [4, 3, 1, 1, 0.4, 0.2, 0.1, 0.1],
+        [3, 3, 2, 1.5, 1, 0.5, 0.3, 0.3],
+        [0.4, 0.8, 2, 1, 2, 2, 1.5, 0.7],
+    ]
+)
+_BY_SPEND_SPREAD = 0.95  # of a line's conversions per cost, around that of the shop's others
+_TIMING_BIAS = 0.1  # a standard error beside chance, since the rate's form is never quite right
+
+_Part = tuple[float, float, float]  # a chance, and a log-normal's median and spread
 
 
-@dataclass(frozen=True)
-class Prior:
-    spread: float
-    present: float = 1.0  # the chance that the term is needed at all
-    one_by_one: bool = False  # whether each parameter is present or absent by itself
-    lowest: float = -np.inf
-    highest: float = np.inf
-    is_fixed: bool = False
+def arrivals_prior(chances: Floats, seen: float, by_spend: float | None, most: float) -> Floats:
+    """`by_spend` is what its spend would bring at the usual cost, if it has any."""
+    medians, spreads = USUAL_FIRST_SHARE * seen, _ARRIVALS_SPREAD.copy()
+    if by_spend is not None:
+        # The fewer of its arrivals are seen, the more its cost has to tell.
+        trust = min(0.6, 3 * seen / by_spend)
+        medians[2] = max(seen, medians[2] ** trust * by_spend ** (1 - trust))
+        spreads[2] = trust * spreads[2] + (1 - trust) * _BY_SPEND_SPREAD
+        medians[1] = max(medians[1], 0.1 * by_spend)
+    return _quantiles(zip(chances * (1 - _NO_EFFECT), medians, spreads, strict=True), most)
 
 
-PRIORS = {
-    "strength": Prior(1.0, present=0.5, one_by_one=True, lowest=0),
-    "own_age": Prior(1.5, is_fixed=True, lowest=-5, highest=2),
-    "own_shape": Prior(0.3, lowest=-2, highest=1.7),
-    "own_click": Prior(0.3, present=0.5),
-    "age": Prior(0.15, is_fixed=True, lowest=-5, highest=1),
-    "shape": Prior(0.5, is_fixed=True, lowest=-2, highest=0.8),
-    "click": Prior(0.8, is_fixed=True),
-    "click_age": Prior(0.4, present=0.3, lowest=-5, highest=2),
-    "fatigue": Prior(0.5, present=0.3, lowest=0),
-    "theta": Prior(0.7, present=0.5, lowest=-0.98, highest=8),
-    "saturation": Prior(0.3, present=0.5, lowest=0),
-    "kappa": Prior(0.5, is_fixed=True, lowest=-0.5, highest=0.5),
-    "level": Prior(3, is_fixed=True, lowest=-9),
-    "elapsed": Prior(0.25, present=0.5),
-    "quiet": Prior(0.25, present=0.1),
-    "clock": Prior(0.15, present=0.3),
-    "calendar": Prior(0.5, present=0.1, one_by_one=True),
-    "activity": Prior(0.4, present=0.2, one_by_one=True),
-    "mix": Prior(0.4, present=0.2, one_by_one=True),
-    "feature": Prior(0.5, present=0.5),
-}
+def closing_prior(chances: Floats, later_orders: float, size: float, most: float) -> Floats:
+    """`size` is the orders that its arrivals are expected to bring."""
+    medians = USUAL_LATER_SHARE * later_orders + 0.02 * size
+    parts = [(0.82 * chance, median, 0.9) for chance, median in zip(chances, medians, strict=True)]
+    # Rarely, an ad works on orders alone and brings no visit.
+    return _quantiles([*parts, (0.03, size + 0.3 * later_orders, 0.8)], most)
 
 
-class Priors:
-    def __init__(self, blocks: dict[str, slice]) -> None:
-        named = [(PRIORS[name.partition(" ")[0]], at) for name, at in blocks.items()]
-        each = [prior for prior, at in named for _ in range(at.start, at.stop)]
-        self.spreads = np.array([prior.spread for prior in each])
-        self.lowest = np.array([prior.lowest for prior in each])
-        self.highest = np.array([prior.highest for prior in each])
-        self._groups = [
-            (prior, group)
-            for prior, at in named
-            if not prior.is_fixed and at.stop > at.start
-            for group in (
-                [slice(n, n + 1) for n in range(at.start, at.stop)] if prior.one_by_one else [at]
-            )
-        ]
-
-    def narrowed(self, variances: Floats, information: Floats, pull: Floats) -> Floats:
-        """New variances, for a log-likelihood that is near pull·x − x·information·x / 2."""
-        variances = variances.copy()
-        for _ in range(4):
-            covariance = np.linalg.inv(information + np.diag(1 / variances))
-            for prior, at in self._groups:
-                inverse = np.linalg.inv(covariance[at, at])
-                own_pull = inverse @ (covariance[at] @ pull)
-                own_information = inverse - np.diag(1 / variances[at])
-                variance = _weighed(prior, self.spreads[at.start], own_information, own_pull)
-                change = np.diag(1 / variance - 1 / variances[at])
-                gain = np.linalg.solve(np.eye(len(change)) + change @ covariance[at, at], change)
-                covariance -= covariance[:, at] @ gain @ covariance[at]
-                variances[at] = variance
-        return variances
+def timed_prior(conversions: float, error: float, is_suspect: bool) -> Floats:
+    """Where a passing need may bring both the touch and the order, timing gives only a ceiling."""
+    quantiles = (conversions + SCORES * np.hypot(error, _TIMING_BIAS * conversions)).clip(0)
+    return quantiles * (1 + SCORES / 1.5).clip(0, 1) if is_suspect else quantiles
 
 
-def _weighed(prior: Prior, spread: float, information: Floats, pull: Floats) -> float:
-    """The variance that shrinks a group as much as its choices do, averaged by their evidence."""
-    strengths, axes = np.linalg.eigh(information)
-    strengths, pulls = strengths.clip(1e-9), axes.T @ pull
-    variances = (spread * _SPREADS[:, None]) ** 2
-    precisions = strengths + 1 / variances
-    evidence = (pulls**2 / precisions - np.log(variances * precisions)).sum(axis=1) / 2
-    if prior.lowest == 0:
-        evidence += log_ndtr(pull[0] / np.sqrt(precisions[:, 0])) + np.log(2)
-    chances = np.full(len(_SPREADS), prior.present / (len(_SPREADS) - 1))
-    chances[0] = max(1 - prior.present, 1e-12)
-    freedom = softmax(evidence + np.log(chances)) @ (strengths / precisions).sum(axis=1)
-    fine = (spread * _FINE_SPREADS) ** 2
-    return float(
-        np.interp(freedom, (strengths / (strengths + 1 / fine[:, None])).sum(axis=1), fine)
-    )
+def unlinked_prior(by_spend: float, most: float) -> Floats:
+    """The arrivals that a timed line brings under other ids than those that it was shown to."""
+    return _quantiles([(0.03, by_spend, _BY_SPEND_SPREAD)], most)
+
+
+def shape_prior(chances: Floats, of_visits: tuple[float, float] | None) -> Floats:
+    """Log-chances, by elasticity and then delay. `of_visits` is its visits' elasticity ± error."""
+    elasticity = -(((ELASTICITIES - 0.62) / 0.2) ** 2) / 2
+    if of_visits is not None:
+        # The further a campaign reaches, the less each visit is worth.
+        elasticity -= ((ELASTICITIES - 0.95 * of_visits[0]) / np.hypot(of_visits[1], 0.12)) ** 2 / 2
+    delay = chances @ (_DELAY_CHANCES / _DELAY_CHANCES.sum(axis=1, keepdims=True))
+    return np.add.outer(elasticity, np.log(delay)).ravel()
+
+
+def _quantiles(parts: Iterable[_Part], most: float) -> Floats:
+    """Of a mixture of log-normals, cut off at `most`. The chance that is left is that of 0."""
+    amounts = most * np.geomspace(1e-7, 1, 800)
+    chance, median, spread = np.array(list(parts)).T[:, :, None]
+    below = ndtr(np.log(amounts / median.clip(1e-9 * most, most)) / spread)
+    cumulative = 1 - chance.sum() + (chance * below / below[:, -1:]).sum(axis=0)
+    return np.interp(ndtr(SCORES), cumulative, amounts, left=0)

@@ -1,5 +1,7 @@
 """A history's summary, with the parts that only a replay can add."""
 
+from dataclasses import replace
+
 from touchline.models.bundle import ModelBundle
 from touchline.models.errors import TouchlineError
 from touchline.models.markov.chain import MAX_ORDER
@@ -13,6 +15,7 @@ from touchline.streamer.engine.engine import Observer
 from touchline.streamer.events.cutting import UserJourney
 from touchline.streamer.settings import Settings
 from touchline.streamer.totals.summary import View, describe_rejects, summarise_with_chain
+from touchline.streamer.totals.verdicts import judge
 
 
 def analyse(
@@ -27,6 +30,7 @@ def analyse(
     sink: Sink | None = None,
 ) -> Findings:
     """Each option looks at every journey once more, which takes time."""
+    view = replace(view, margin=settings.margin)
     if view.order:
         counted_at = MAX_ORDER if view.order == "auto" else view.order
         settings = settings.model_copy(update={"markov_order": counted_at})
@@ -35,7 +39,7 @@ def analyse(
     if intervals:
         from touchline.offline.analysis.intervals import Intervals  # scipy is slow to import
 
-        observers.append((resampler := Intervals(settings, model, view)).add)
+        observers.append((resampler := Intervals(settings, view)).add)
 
     def observe(journeys: list[UserJourney]) -> None:
         for observer in observers:
@@ -43,7 +47,7 @@ def analyse(
 
     run = replay(source, settings, model, sink=sink, on_journeys=observe if observers else None)
     totals = run.totals
-    summary, chain = summarise_with_chain(totals, view)
+    summary, chain = summarise_with_chain(totals, view, model.effects if model else None)
     if source.skipped:
         summary["events"]["skipped"] = source.skipped
     if not summary["events"]["accepted"]:
@@ -59,4 +63,5 @@ def analyse(
     paths = collector.paths()
     if shapley:
         add_shapley(summary["channels"], paths)
+        judge(summary["channels"], view.margin, bool(summary["value"]))
     return Findings(summary, chain, paths, collector.days_to_convert(), model, view)

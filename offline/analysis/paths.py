@@ -22,6 +22,7 @@ from touchline.streamer.events.event import MILLIONTHS, UNATTRIBUTED
 from touchline.streamer.events.feed import SCHEMA
 from touchline.streamer.settings import Settings
 from touchline.streamer.totals.figures import Credited, Order, add_markov, add_model
+from touchline.streamer.totals.verdicts import judge
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +51,7 @@ def attribute_paths(
     models: Sequence[str],
     order: Order,
     spend: Mapping[str, float],
-    direct_channels: tuple[str, ...],
+    settings: Settings,
 ) -> Findings:
     """Raises ChainTooLarge."""
     if unknown := [name for name in models or [""] if name not in PATH_MODELS]:
@@ -79,11 +80,13 @@ def attribute_paths(
     if {"markov", "shapley"} & set(models) and paths.conversions.any() and not paths.nulls.any():
         log.warning("every path converted; without total_null, markov and shapley say little")
     if rules := [name for name in TIMELESS_RULES if name in models]:
-        credits = _rule_credits(paths, direct_channels)
+        credits = _rule_credits(paths, settings.direct_channels)
         for name in rules:
             add_model(channels, name, _named(paths, *credits[name]))
     if "shapley" in models:
         add_shapley(channels, paths)
+
+    judge(channels, settings.margin, bool(paths.value.any()))
 
     conversions, nulls = _whole(paths.conversions.sum()), _whole(paths.nulls.sum())
     summary = {
@@ -92,6 +95,7 @@ def attribute_paths(
         "conversions": conversions,
         "value": float(paths.value.sum()),
         "markov_order": chain and chain.order,
+        "margin": settings.margin,
         "channels": channels,
     }
     return Findings(summary, chain, paths)

@@ -64,7 +64,7 @@ def write_evaluation_report(
             "Channels": credit_sections(ranking, "evaluation.json"),
             "How the models did": trial_sections(results, ranking),
             "What the models learned": [
-                *(learning.decay(incremental.effects(), ranking) if incremental else ()),
+                *(learning.decay(incremental.curves(), ranking) if incremental else ()),
                 *learning.positions(results["position"], ranking, learned),
                 *learning.click_weight(results["lambda"]),
                 *learning.learning_curves(results["learning_curves"]),
@@ -97,5 +97,5 @@ def _journey_sections(findings: "Findings", ranking: Ranking) -> Iterator[Sectio
 
 def _model_sections(findings: "Findings", ranking: Ranking) -> Iterator[Section]:
     if model := findings.model:
-        yield from learning.decay(model.incremental.effects(), ranking)
+        yield from learning.decay(model.incremental.curves(), ranking)
         yield from learning.learning_curves(model.metadata.get("darnn", {}).get("curves", {}))

@@ -1,7 +1,8 @@
 """Training data. The engine assembles the journeys, so training and serving cannot differ."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -9,12 +10,16 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from touchline.models.errors import TouchlineError
+from touchline.models.incremental.evidence import Evidence, Experiment, KindRule, Orders
 from touchline.models.journeys import DAY, Flags, Floats, Journeys
 from touchline.offline.replay.run import replay, warn_of_rejects
 from touchline.offline.replay.sources import Source
-from touchline.streamer.engine.scoring import to_arrays
+from touchline.streamer.engine.scoring import to_arrays, user_hash
 from touchline.streamer.events.cutting import CONVERTED, Journey, UserJourney
+from touchline.streamer.events.times import Calendar
 from touchline.streamer.settings import Settings, format_duration
+from touchline.streamer.totals.columns import Columns
+from touchline.streamer.totals.unseen import activity_of
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +36,12 @@ class Dataset:
     negative_rate: float  # the share kept of those that did not convert, over that of the others
     end: int
     timeout: int
-    positive_rate: float = 1.0  # the share kept of those that converted
+    evidence: Evidence = field(default_factory=Evidence)  # what else `incremental` learns from
+
+    @property
+    def positive_rate(self) -> float:
+        """The share kept of the journeys that converted."""
+        return self.evidence.positive_rate
 
     @cached_property
     def is_matured(self) -> Flags:
@@ -48,7 +58,11 @@ class Dataset:
 
 
 def assemble(
-    source: Source, settings: Settings, seed: int = 0, preset: Preset = "default"
+    source: Source,
+    settings: Settings,
+    seed: int = 0,
+    preset: Preset = "default",
+    experiments: Sequence[Experiment] = (),
 ) -> Dataset:
     """A history's journeys, sampled by user if they are too many. Raises if none has matured."""
     sample = _Sample(settings.features, seed, preset)
@@ -75,7 +89,14 @@ def assemble(
             sample.rates[False] *= PAPER_NEGATIVES * conversions / others
             dataset = sample.dataset(end, settings.timeout)
     log.info("%s of %s journeys are used", f"{len(dataset.matured):,}", f"{sample.seen:,}")
-    return dataset
+    evidence = replace(
+        dataset.evidence,
+        activity=activity_of(Columns.of(run.totals)),
+        experiments=experiments,
+        kinds=[KindRule(**rule.model_dump()) for rule in settings.channel_kinds],
+        day_of=Calendar(settings.timezone).day,
+    )
+    return replace(dataset, evidence=evidence)
 
 
 class _Sample:
@@ -89,6 +110,7 @@ class _Sample:
         self._preset = preset
         self._parts: list[tuple[Journeys, Floats]] = []
         self._touches = np.zeros(2)
+        self._untouched: list[tuple[float, int, int]] = []  # a draw, a user and a time
 
     def add(self, owned: list[UserJourney]) -> None:
         kept, draws = [], []
@@ -98,6 +120,9 @@ class _Sample:
             if draw < self.rates[journey.status == CONVERTED] and self._is_wanted(journey):
                 kept.append((user_id, journey))
                 draws.append(draw)
+            elif draw < self.rates[True] and not journey.touches:
+                self._untouched.append((draw, user_hash(user_id), journey.ends_at))
+                self._touches[1] += 1
         if kept or not self._parts:
             self._parts.append((part := to_arrays(kept, self._features), np.array(draws)))
             self._touches += _touches_by_outcome(part)
@@ -105,6 +130,7 @@ class _Sample:
             self.rates = (np.where(too_many, _THINNING, 1) * self.rates).tolist()
             self.rates[False] = min(self.rates)
             self._touches = _touches_by_outcome(self._thin())
+            self._touches[1] += len(self._untouched)
 
     def dataset(self, end: int, timeout: int) -> Dataset:
         if not self._parts:
@@ -113,7 +139,13 @@ class _Sample:
         # One order, however the history was batched or partitioned.
         order = np.lexsort((journeys.user, journeys.time[journeys.first]))
         negative, positive = self.rates
-        return Dataset(journeys.take(order), negative / positive, end, timeout, positive)
+        untouched = sorted(each[1:] for each in self._untouched)
+        orders = Orders(
+            np.array([user for user, _ in untouched], np.uint64),
+            np.array([time for _, time in untouched], np.int64),
+        )
+        evidence = Evidence(untouched=orders, timeout=timeout, positive_rate=positive)
+        return Dataset(journeys.take(order), negative / positive, end, timeout, evidence)
 
     def _is_wanted(self, journey: Journey) -> bool:
         touches = journey.touches
@@ -125,6 +157,7 @@ class _Sample:
         journeys = Journeys.concatenate([part for part, _ in self._parts])
         draws = np.concatenate([draws for _, draws in self._parts])
         kept = draws < np.where(journeys.converted, self.rates[True], self.rates[False])
+        self._untouched = [each for each in self._untouched if each[0] < self.rates[True]]
         self._parts = [(journeys.take(kept), draws[kept])]
         return self._parts[0][0]
 

@@ -1,8 +1,11 @@
 """Training the learned models on a history."""
 
+from collections.abc import Sequence
+
 from touchline.models.bundle import ModelBundle
 from touchline.models.darnn.options import PAPER
 from touchline.models.errors import TouchlineError
+from touchline.models.incremental.evidence import Experiment
 from touchline.models.journeys import Flags, Journeys
 from touchline.models.training import train_bundle
 from touchline.offline.replay.progress import progress_lines
@@ -19,9 +22,13 @@ def is_reserved(journeys: Journeys) -> Flags:
 
 
 def train_from(
-    source: Source, settings: Settings, seed: int = 0, preset: Preset = "default"
+    source: Source,
+    settings: Settings,
+    seed: int = 0,
+    preset: Preset = "default",
+    experiments: Sequence[Experiment] = (),
 ) -> ModelBundle:
-    dataset = assemble(source, settings, seed, preset)
+    dataset = assemble(source, settings, seed, preset, experiments)
     for name in dataset.absent_features:
         raise TouchlineError(f"no touch has the feature {name!r}; check its spelling")
     return train_on(dataset, settings, seed, preset)
@@ -38,6 +45,7 @@ def train_on(
             end=dataset.end,
             direct_channels=settings.direct_channels,
             seed=seed,
+            evidence=dataset.evidence,
             device=settings.device,
             negative_rate=dataset.negative_rate,
             progress=progress,

@@ -9,10 +9,15 @@ from touchline.models.bundle import ModelBundle, Scores
 from touchline.models.checks import TOLERANCE
 from touchline.models.journeys import Categories, Floats, Journeys
 from touchline.models.rules import RuleOptions, rule_credits
-from touchline.streamer.events.cutting import CONVERTED, Credit, UserJourney
+from touchline.streamer.events.cutting import CONVERTED, Credit, Journey, UserJourney
 from touchline.streamer.events.event import CLICK, MILLIONTHS, WHOLE, unpack_features
 from touchline.streamer.events.feed import journey_id
 from touchline.streamer.settings import Settings
+
+
+def user_hash(user_id: str) -> int:
+    """How the models know a user."""
+    return xxh3_64_intdigest(user_id.encode())
 
 
 def to_arrays(pairs: Sequence[UserJourney], features: Sequence[str]) -> Journeys:
@@ -22,7 +27,7 @@ def to_arrays(pairs: Sequence[UserJourney], features: Sequence[str]) -> Journeys
     values = [j.value / MILLIONTHS if j.status == CONVERTED else 0 for j in journeys]
     return Journeys(
         lengths=np.array([len(journey.touches) for journey in journeys], np.int64),
-        user=np.array([xxh3_64_intdigest(user_id.encode()) for user_id, _ in pairs], np.uint64),
+        user=np.array([user_hash(user_id) for user_id, _ in pairs], np.uint64),
         converted=np.array([journey.status == CONVERTED for journey in journeys], np.bool_),
         ended_at=np.array([journey.ends_at for journey in journeys], np.int64),
         value=np.array(values, np.float64),
@@ -32,7 +37,14 @@ def to_arrays(pairs: Sequence[UserJourney], features: Sequence[str]) -> Journeys
         clicked=np.array([touch.kind == CLICK for touch in touches], np.bool_),
         cost=np.array([touch.amount / MILLIONTHS for touch in touches], np.float64),
         features=_feature_columns(Categories.of([touch.features for touch in touches]), features),
+        visit=np.array([each for journey in journeys for each in _visits(journey)], np.bool_),
     )
+
+
+def _visits(journey: Journey) -> list[bool]:
+    """For each touch, whether it is a click that no impression came before."""
+    shown = {click.refers_to for click in journey.joined_clicks}
+    return [touch.kind == CLICK and touch.id not in shown for touch in journey.touches]
 
 
 class Scorer:

@@ -8,6 +8,7 @@ MILLIONTHS = 1_000_000
 WHOLE = 10**12  # one conversion's credit
 
 UNATTRIBUTED, BASELINE, UNSCORED = "(unattributed)", "(baseline)", "(unscored)"
+NOT_CHANNELS = (UNATTRIBUTED, BASELINE, UNSCORED)  # the rows for what no channel gets
 VISIT = "\x1f"  # before a visit's id in `refers_to`. Other ids are trimmed, so none starts with it
 _MARK = "\x1f"
 

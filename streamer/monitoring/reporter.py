@@ -37,7 +37,14 @@ class Reporter:
         self._read_vitals = partial(read_vitals, connection, admin, settings.namespace, partitions)
         url, wants_metrics = settings.redis.get_secret_value(), settings.metrics.lower() != "off"
         self._summariser = Summariser(
-            Request(url, settings.namespace, partitions, settings.timezone, wants_metrics)
+            Request(
+                url,
+                settings.namespace,
+                partitions,
+                settings.timezone,
+                wants_metrics,
+                settings.margin,
+            )
         )
         self._sender: Sender | None = None  # its own, so that events never wait for a summary
         self._problem = ""

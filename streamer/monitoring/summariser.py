@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing.connection import Connection, Pipe
 from zoneinfo import ZoneInfo
 
@@ -20,12 +21,13 @@ from touchline.models.errors import TouchlineError
 from touchline.streamer.events.times import to_datetime
 from touchline.streamer.monitoring.business import set_window, windows
 from touchline.streamer.monitoring.metrics import BusinessMetrics
+from touchline.streamer.namespace.registry import Registry
 from touchline.streamer.namespace.status import read_stream_time
 from touchline.streamer.state.stored_totals import read_totals
 from touchline.streamer.stores.base import Store
 from touchline.streamer.stores.connection import RedisConnection
 from touchline.streamer.stores.redis import RedisStore
-from touchline.streamer.totals.summary import summarise
+from touchline.streamer.totals.summary import View, summarise
 
 _NICENESS = 10
 
@@ -36,6 +38,7 @@ class Request(msgspec.Struct):
     partitions: int
     timezone: str
     wants_metrics: bool
+    margin: float
 
 
 class Answer(msgspec.Struct):
@@ -84,12 +87,13 @@ def _start() -> tuple[subprocess.Popen[bytes], Connection]:
     return process, ours
 
 
-def answer(store: Store, request: Request) -> Answer:
+def answer(store: Store, registry: Registry, request: Request) -> Answer:
     metrics = BusinessMetrics(request.namespace)
     metrics.set(metrics.read_at, time.time())
     stream_time = read_stream_time(store, request.partitions)
     totals = read_totals(store, request.partitions)
-    summary = summarise(totals, None)
+    effects = registry.active_effects()
+    summary = summarise(totals, View(margin=request.margin), effects)
     if not request.wants_metrics:
         return Answer(msgspec.json.encode(summary))
     for status, count in summary["journeys"].items():
@@ -97,7 +101,9 @@ def answer(store: Store, request: Request) -> Answer:
     set_window(metrics, "all", summary)
     today = to_datetime(stream_time or 0).astimezone(ZoneInfo(request.timezone)).date()
     for window, view in windows(today).items():
-        set_window(metrics, window, summarise(totals, view))
+        set_window(
+            metrics, window, summarise(totals, replace(view, margin=request.margin), effects)
+        )
     return Answer(msgspec.json.encode(summary), metrics.render())
 
 
@@ -114,18 +120,23 @@ class _Once(logging.Filter):
         return is_new
 
 
+def _connect(request: Request) -> tuple[Store, Registry]:
+    connection = RedisConnection(request.redis)
+    return RedisStore(connection, request.namespace), Registry(connection, request.namespace)
+
+
 def serve() -> None:
     """The summarising process. Its standard input is the pipe, in both directions."""
     os.nice(_NICENESS)
     logging.basicConfig(format="warning: %(message)s")
     logging.root.handlers[0].addFilter(_Once())
-    pipe, store = Connection(sys.stdin.fileno()), None
+    pipe, readers = Connection(sys.stdin.fileno()), None
     with suppress(EOFError, ConnectionError):  # the worker has gone
         while True:
             request, started = pipe.recv(), time.process_time()
             try:
-                store = store or RedisStore(RedisConnection(request.redis), request.namespace)
-                result = answer(store, request)
+                readers = readers or _connect(request)
+                result = answer(*readers, request)
             except TouchlineError as error:
                 result = Answer(problem=str(error))
             result.cpu_seconds = time.process_time() - started

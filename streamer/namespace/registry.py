@@ -2,11 +2,14 @@
 
 import json
 import os
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from touchline.models.bundle import ModelBundle
+from touchline.models.catalog import CAUSAL_MODEL
 from touchline.models.errors import TouchlineError
-from touchline.models.model_files import MANIFEST
+from touchline.models.incremental.effects import Effects
+from touchline.models.model_files import MANIFEST, ModelFiles
 from touchline.streamer.events.times import format_time, now
 from touchline.streamer.settings import FIXED_SETTINGS, Settings
 from touchline.streamer.stores.connection import RedisConnection
@@ -51,6 +54,7 @@ class Registry:
         self._prefix = f"{namespace}:{{{namespace}:models}}"
         self._keys = [f"{self._prefix}:{name}" for name in ("history", "rolled_back", "mark")]
         self._declared = f"{self._prefix}:declared"
+        self._effects: tuple[bytes | None, Effects | None] = None, None
 
     @classmethod
     def connect(cls, settings: Settings) -> "Registry":
@@ -118,6 +122,19 @@ class Registry:
         features = tuple(declared.pop("features", ())) or self.active_features()
         declared = {k: tuple(v) if isinstance(v, list) else v for k, v in declared.items()}
         return settings.model_copy(update=declared).keeping(features)
+
+    def active_effects(self) -> Effects | None:
+        """What summaries need of the newest model that is whole. It is read again if it changes."""
+        if (mark := self.mark()) != self._effects[0]:
+            self._effects = mark, self._read_effects()
+        return self._effects[1]
+
+    def _read_effects(self) -> Effects | None:
+        for version in self.history():
+            files = self.files(version)
+            with suppress(TouchlineError, KeyError, ValueError, TypeError):  # workers say why
+                return Effects.restore(ModelFiles.decode(files).models[CAUSAL_MODEL])
+        return None
 
     def active_features(self) -> tuple[str, ...]:
         return tuple(name for v in self.history()[:1] for name in self._listed(v, "").features)

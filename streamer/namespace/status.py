@@ -2,11 +2,14 @@
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
+from touchline.models.incremental.effects import Effects
 from touchline.models.markov.chain import Chain
 from touchline.streamer.kafka.admin import Admin
 from touchline.streamer.kafka.clients import KafkaUnavailable
 from touchline.streamer.namespace.fingerprint import stored_fingerprint
+from touchline.streamer.namespace.registry import Registry
 from touchline.streamer.settings import Settings
 from touchline.streamer.state.partition import META, OUTBOX, Position
 from touchline.streamer.state.stored_totals import read_totals
@@ -14,6 +17,7 @@ from touchline.streamer.stores.base import Snapshot, Store
 from touchline.streamer.stores.connection import RedisConnection
 from touchline.streamer.stores.redis import RedisStore
 from touchline.streamer.totals.summary import Summary, View, summarise, summarise_with_chain
+from touchline.streamer.totals.unseen import with_lead_in
 
 log = logging.getLogger(__name__)
 
@@ -25,18 +29,20 @@ class StatusReader:
         self._settings = settings
         connection = RedisConnection(settings.redis.get_secret_value())
         self._store = RedisStore(connection, settings.namespace)
+        self._registry = Registry(connection, settings.namespace)
         self._admin: Admin | None = None
         if stored_fingerprint(self._store) is None:
             log.warning("no worker has run in the namespace %r yet", settings.namespace)
 
     def read(self, view: View) -> tuple[Summary, Chain | None]:
         """The summary, whose `lag` is None while Kafka is out of reach, and its Markov chain."""
+        view = replace(view, margin=self._settings.margin)
         # Before the totals, so that those hold all that the lag counts as read.
         progress = _progress(self._store, partitions := _partitions(self._store))
         with ThreadPoolExecutor(1) as meanwhile:
             lag = meanwhile.submit(self._ask_lag, progress)
-            totals = read_totals(self._store, partitions, view.days)
-            summary, chain = summarise_with_chain(totals, view)
+            totals = read_totals(self._store, partitions, with_lead_in(view.days))
+            summary, chain = summarise_with_chain(totals, view, self._registry.active_effects())
             return summary | {"lag": lag.result()}, chain
 
     def _ask_lag(self, progress: list[Snapshot]) -> int | None:
@@ -49,8 +55,9 @@ class StatusReader:
             return None
 
 
-def live_summary(store: Store, view: View | None = None) -> Summary:
-    return summarise(read_totals(store, _partitions(store), view.days if view else None), view)
+def live_summary(store: Store, view: View | None = None, effects: Effects | None = None) -> Summary:
+    days = with_lead_in(view.days) if view else None
+    return summarise(read_totals(store, _partitions(store), days), view, effects)
 
 
 def read_stream_time(store: Store, partitions: int) -> int | None:

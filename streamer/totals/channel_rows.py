@@ -13,7 +13,7 @@ from touchline.streamer.totals.rows import DAY, FIRST_NAME
 
 _CHANNEL, _CAMPAIGN, _MODEL = range(FIRST_NAME, FIRST_NAME + 3)  # places in keys
 _PARTS = {"channel": (), "campaign": (_CAMPAIGN,), "day": (DAY,)}
-_NO_CAMPAIGN = "(none)"
+NO_CAMPAIGN = "(none)"
 
 Figures = dict[str, Any]
 
@@ -74,7 +74,7 @@ def _the_rest(totals: Columns, converted: str, scored: str, models: list[str]) -
 def _named_campaigns(sums: dict[Key, int]) -> dict[Key, int]:
     named: dict[Key, int] = defaultdict(int)
     for key, amount in sums.items():
-        named[key if key[1] else (key[0], _NO_CAMPAIGN, *key[2:])] += amount
+        named[key if key[1] else (key[0], NO_CAMPAIGN, *key[2:])] += amount
     return named
 
 

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from touchline.streamer.totals.keys import EVENTS, REJECTS, Key
+import numpy as np
+
+from touchline.streamer.totals.keys import EVENTS, REJECTS, Key, Totals
 from touchline.streamer.totals.rows import DAY, FIRST_NAME, KIND, Codes, Rows
 
 
@@ -40,6 +42,23 @@ class Columns:
                 kinds[kind] = kinds[kind].where(inside)
         return replace(self, kinds=kinds)
 
+    def plus(self, totals: Totals) -> Self:
+        codes, kinds = Codes(), dict(self.kinds)
+        codes.of(self.names)
+        for rows in Rows.of(totals, totals.values(), codes).by_kind():
+            kind = codes.names[rows.keys[KIND, 0]]
+            kinds[kind] = Rows.joined([self.rows(kind), rows])
+        return type(self)(codes.names, kinds)
+
+    def code_of(self, name: object) -> int:
+        """-1 if no key holds the name."""
+        return self.names.index(name) if name in self.names else -1
+
+    def rows(self, kind: str, width: int = FIRST_NAME) -> Rows:
+        """If there are none, their keys still have `width` columns."""
+        nothing = Rows(np.zeros((width, 0), np.int32), np.zeros((1, 0), np.int64))
+        return self.kinds.get(kind) or nothing
+
     def sums(self, kind: str, *places: int) -> dict[Key, int]:
         """Sum one kind, grouped by the parts of its keys at `places`. Sums of 0 are left out."""
         if kind not in self.kinds:
@@ -50,7 +69,7 @@ class Columns:
 
     def without_days(self, kind: str) -> Rows:
         """Sum one kind over all days, leaving its names as codes."""
-        rows = self.kinds.get(kind) or Rows.of((), (), Codes())
+        rows = self.rows(kind)
         return rows.summed(range(FIRST_NAME, len(rows.keys)))
 
     def _named(self, place: int, codes: list[int]) -> Sequence[Any]:

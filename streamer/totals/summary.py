@@ -1,25 +1,29 @@
 """The summary: totals turned into each channel's credit and return under each model."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, Literal
 
 import numpy as np
 
-from touchline.models.catalog import in_order
+from touchline.models.catalog import CAUSAL_MODEL, in_order
+from touchline.models.incremental.effects import Effects
 from touchline.models.markov.chain import Chain, ChainTooLarge
 from touchline.models.rules import RULE_MODELS
 from touchline.streamer.events.event import MILLIONTHS
 from touchline.streamer.events.feed import SCHEMA
-from touchline.streamer.events.times import NEVER, day_number
+from touchline.streamer.events.times import NEVER, day_name, day_number
 from touchline.streamer.totals import keys as kinds
+from touchline.streamer.totals.caused import describe_causes
 from touchline.streamer.totals.channel_rows import channel_rows
 from touchline.streamer.totals.columns import Columns
 from touchline.streamer.totals.figures import Order, add_markov, at_order
 from touchline.streamer.totals.keys import Key, Totals
-from touchline.streamer.totals.rows import FIRST_NAME, Rows
+from touchline.streamer.totals.rows import DAY, FIRST_NAME, Rows
+from touchline.streamer.totals.unseen import Unseen
+from touchline.streamer.totals.verdicts import judge
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +38,7 @@ class View:
     last_day: date | None = None
     by: Literal["channel", "campaign", "day"] = "channel"
     order: Order | None = None  # of the Markov chain, if not the one that it was counted at
+    margin: float = 1.0  # the share of a conversion's value that is profit
 
     @property
     def days(self) -> range:
@@ -41,18 +46,27 @@ class View:
         return range(first, day_number(self.last_day) + 1 if self.last_day else NEVER)
 
 
-def summarise(totals: Totals | Columns, view: View | None = None) -> Summary:
-    return summarise_with_chain(totals, view or View())[0]
+def summarise(
+    totals: Totals | Columns, view: View | None = None, effects: Effects | None = None
+) -> Summary:
+    return summarise_with_chain(totals, view or View(), effects)[0]
 
 
-def summarise_with_chain(totals: Totals | Columns, view: View) -> tuple[Summary, Chain | None]:
-    """A chain too large is left out, so that the other figures stand."""
-    shown = (Columns.of(totals) if isinstance(totals, Totals) else totals).within(view.days)
+def summarise_with_chain(
+    totals: Totals | Columns, view: View, effects: Effects | None = None
+) -> tuple[Summary, Chain | None]:
+    """`effects` are those of the model that scores. A chain that is too large is left out."""
+    totals = Columns.of(totals) if isinstance(totals, Totals) else totals
+    shown = totals.within(view.days)
 
     def by_name(kind: str) -> dict[Any, int]:
         return {name: amount for (name,), amount in shown.sums(kind, FIRST_NAME).items()}
 
     models = in_order({*RULE_MODELS, *by_name(kinds.SCORED[0])})
+    days, unseen = _days_with_data(shown), None
+    if effects and CAUSAL_MODEL in models:
+        unseen = Unseen.of(totals, effects, _days_with_data(shown, (kinds.CONVERTED[0],)))
+        shown = shown.plus(unseen.as_totals(view.by))
     channels = channel_rows(shown, models, view.by)
     count, value = map(by_name, kinds.CONVERTED)
     touched, untouched = (
@@ -64,6 +78,9 @@ def summarise_with_chain(totals: Totals | Columns, view: View) -> tuple[Summary,
     except ChainTooLarge as refusal:
         log.warning("markov is left out: %s", refusal)
         chain = None
+
+    next_test = describe_causes(channels, shown, unseen, view.margin) if unseen else None
+    judge(channels, view.margin, has_value=any(value.values()))
 
     events, rejects, journeys = map(by_name, (kinds.EVENTS, kinds.REJECTS, kinds.JOURNEYS))
     summary = {
@@ -78,6 +95,11 @@ def summarise_with_chain(totals: Totals | Columns, view: View) -> tuple[Summary,
         "conversions": sum(count.values()),
         "value": sum(value.values()) / MILLIONTHS,
         "markov_order": chain and chain.order,
+        "days": {"from": day_name(days[0]), "to": day_name(days[-1]), "count": len(days)}
+        if days
+        else None,
+        "margin": view.margin,
+        "next_test": next_test,
         "channels": channels,
     }
     return summary, chain
@@ -86,6 +108,13 @@ def summarise_with_chain(totals: Totals | Columns, view: View) -> tuple[Summary,
 def describe_rejects(totals: Totals) -> str:
     counts = sorted((key[2], n) for key, n in totals.items() if key[0] == kinds.REJECTS and n)
     return ", ".join(f"{count:,} {reason}" for reason, count in counts)
+
+
+def _days_with_data(
+    totals: Columns, of_kinds: Sequence[str] = (kinds.TOUCHES, kinds.SPEND, kinds.CONVERTED[0])
+) -> range:
+    days = [day for kind in of_kinds for (day,) in totals.sums(kind, DAY)]
+    return range(min(days), max(days) + 1) if days else range(0)
 
 
 def _chain(totals: Columns) -> Chain:

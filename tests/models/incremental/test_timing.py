@@ -6,8 +6,8 @@ import pytest
 
 from tests.models.builders import journeys_of, random_journeys
 from touchline.models.incremental.fitting import fit_incremental
-from touchline.models.incremental.moments import MAX_TOUCHES, Terms
-from touchline.models.incremental.rate import Parameters, Rate, layout
+from touchline.models.incremental.timing.moments import MAX_TOUCHES, Terms
+from touchline.models.incremental.timing.rate import Parameters, Rate, layout
 from touchline.models.journeys import DAY, Categories
 from touchline.models.shapley.values import shapley_values
 from touchline.offline.replay.sources import records_source

@@ -45,4 +45,6 @@ def test_rejected_events_are_reported(caplog):
 
 def test_a_feature_that_no_touch_has_is_named():
     with pytest.raises(TouchlineError, match="devise"):
-        training.train_from(records_source([*map(encode, OLD_AND_NEW)]), Settings(features="devise"))
+        training.train_from(
+            records_source([*map(encode, OLD_AND_NEW)]), Settings(features="devise")
+        )

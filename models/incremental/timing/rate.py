@@ -4,7 +4,8 @@
     baseline = exp(level + the baseline's terms)
     v        = u / (1 + saturation × u)
     u        = the touches' effects, summed, over exp(level + κ × the baseline's terms)
-    effect   = strength × click factor × (1 + repeats)^−fatigue × a gamma density in the age
+    effect   = strength × campaign's and click's factors × (1 + repeats)^−fatigue
+               × a gamma density in the age
 
 With θ = 1 effects add, toward 0 they multiply, and above 1 they overlap. With κ = 0 they scale
 with the user's baseline, and with κ = 1 they do not. The unit of rate is the history's mean.
@@ -17,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import digamma, gammaln
 
-from touchline.models.incremental.moments import Moments, Terms
+from touchline.models.incremental.timing.moments import Moments, Terms
 from touchline.models.journeys import Flags, Floats, Ints
 
 # What parameters of 0 stand for.
@@ -28,8 +29,8 @@ _SHARED = ("age", "shape", "click", "click_age", "fatigue", "theta", "saturation
 
 def layout(terms: Terms) -> dict[str, slice]:
     """Where each block of parameters lies in the vector. The baseline's come last."""
-    sizes = dict.fromkeys(_PER_CHANNEL, terms.groups) | dict.fromkeys(_SHARED, 1)
-    sizes |= terms.baseline_blocks
+    sizes = dict.fromkeys(_PER_CHANNEL, terms.groups) | {"own_campaign": len(terms.campaigns)}
+    sizes |= dict.fromkeys(_SHARED, 1) | terms.baseline_blocks
     ends = np.cumsum(list(sizes.values())).tolist()
     return {
         name: slice(end - size, end) for (name, size), end in zip(sizes.items(), ends, strict=True)
@@ -87,7 +88,7 @@ class Rate:
         log_unit -= (
             given["fatigue"] * at.log_repeats + (given.level + given.kappa * self._terms)[at.moment]
         )
-        self._unit = np.exp(log_unit)
+        self._unit = np.exp(log_unit + np.append(given["own_campaign"], 0)[at.campaign])
         self.effects: Floats = self._unit * given.strength[at.channel]  # each touch's part of u
         self.pressure = np.bincount(at.moment, self.effects, len(at)).astype(np.float64)
 
@@ -120,6 +121,11 @@ class Rate:
         by_channel("own_click", self.effects * at.clicked)
         for block in ("age", "shape", "click"):
             result[given.blocks[block]] = result[given.blocks[f"own_{block}"]].sum(axis=0)
+        campaigns = len(given["own_campaign"])
+        of_each = np.bincount(
+            at.campaign * len(at) + at.moment, self.effects, (campaigns + 1) * len(at)
+        )
+        result[given.blocks["own_campaign"]] = of_each.reshape(-1, len(at))[:-1] * slope
         in_all("click_age", by_age * at.clicked)
         in_all("fatigue", -self.effects * at.log_repeats)
         result[given.blocks["theta"]] = (u * room * slope - given.log_lift(u)) / given.theta

@@ -1,7 +1,7 @@
 """What is known of a journey at a moment: the baseline's terms, and the earlier touches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -9,10 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from touchline.models.errors import TouchlineError
+from touchline.models.grouping import channel_campaigns
+from touchline.models.incremental.timing.spells import VISIT
 from touchline.models.journeys import DAY, Categories, Flags, Floats, Ints, Journeys
 
 MAX_TOUCHES = 64  # the newest, at any moment
 MAX_CHANNELS = 40  # the rest share one effect
+MAX_CAMPAIGNS = 12  # the rest have their channel's effect
 MAX_VALUES = 160  # of all features together
 MAX_PERIODS = 90  # of a day or more
 _MIN_TOUCHES = 50  # for a feature value to get a term
@@ -29,6 +32,7 @@ class Moments:
     moment: Ints
     row: Ints  # the touch, in the journeys
     channel: Ints
+    campaign: Ints
     clicked: Flags
     age: Floats  # in days
     log_repeats: Floats  # log(1 + the earlier touches of its channel that are still fresh)
@@ -49,6 +53,7 @@ class Terms:
     values: dict[str, list[str]]
     direct: list[str]  # visits on the way to buying, which no ad is
     periods: list[int]  # the edges of the spans of the history that have a baseline of their own
+    campaigns: list[list[str]] = field(default_factory=list)  # each a channel and a campaign
 
     @classmethod
     def fit(cls, journeys: Journeys, direct: Sequence[str] = ()) -> Self:
@@ -57,7 +62,8 @@ class Terms:
         first, last = int(journeys.time.min()) // DAY, int(journeys.time.max()) // DAY
         step = (last - first) // MAX_PERIODS + 1
         periods = [day * DAY for day in range(first, last + step + 1, step)]
-        return cls(_commonest(journeys.channel, MAX_CHANNELS, 1), values, list(direct), periods)
+        channels = _commonest(journeys.channel, MAX_CHANNELS, 1)
+        return cls(channels, values, list(direct), periods, _lesser_campaigns(journeys, channels))
 
     @property
     def groups(self) -> int:
@@ -74,6 +80,7 @@ class Terms:
             "calendar": len(self.periods) - 1,
             "activity": 2,
             "mix": self.groups,
+            "campaign_mix": len(self.campaigns),
             **{f"feature {name}": len(known) for name, known in self.values.items()},
         }
 
@@ -86,7 +93,14 @@ class Terms:
         group = _places(journeys.channel, self.channels)
         channel, clicked = group[row], journeys.clicked[row]
 
-        counts = np.bincount(moment * self.groups + channel, minlength=len(time) * self.groups)
+        pairs, pair = channel_campaigns(journeys.channel, journeys.campaign)
+        known = {tuple(each): place for place, each in enumerate(self.campaigns)}
+        campaign = np.array([known.get(each, len(known)) for each in pairs], np.int64)[pair[row]]
+
+        def log_counts(places: Ints, size: int) -> Floats:
+            counts = np.bincount(moment * size + places, minlength=len(time) * size)
+            return np.log1p(counts).reshape(len(time), size)
+
         clicks = np.bincount(moment, clicked, len(time))
         days = time % (7 * DAY) / DAY
         turns = 2 * np.pi * np.column_stack([days, 2 * days, days / 7])
@@ -99,7 +113,8 @@ class Terms:
             == np.arange(1, len(self.periods)),
             np.log(newest - first + 1)[:, None],
             np.log1p(clicks)[:, None],
-            np.log1p(counts).reshape(len(time), self.groups),
+            log_counts(channel, self.groups),
+            log_counts(campaign, len(known) + 1)[:, :-1],
             *(self._one_hot(journeys, name, newest) for name in self.values),
         ]
         return Moments(
@@ -107,6 +122,7 @@ class Terms:
             moment=moment,
             row=row,
             channel=channel,
+            campaign=campaign,
             clicked=clicked,
             age=(time[moment] - journeys.time[row]) / DAY + _YOUNGEST,
             log_repeats=np.log1p(_repeats(journeys))[row],
@@ -122,6 +138,19 @@ class Terms:
         speaker = np.maximum.accumulate(np.where(is_given, np.arange(len(is_given)), 0))[newest]
         matches: Flags = _places(column, known)[speaker, None] == np.arange(len(known))
         return matches
+
+
+def _lesser_campaigns(journeys: Journeys, channels: list[str]) -> list[list[str]]:
+    """The commonest campaigns but for each channel's largest, which the others are held against."""
+    pairs, pair = channel_campaigns(journeys.channel, journeys.campaign)
+    counts, met, lesser = np.bincount(pair), set(), []
+    for at in sorted(range(len(pairs)), key=lambda at: (-counts[at], pairs[at])):
+        channel, campaign = pairs[at]
+        if channel in met and counts[at] >= _MIN_TOUCHES:
+            lesser.append([channel, campaign])
+        if channel in channels and channel != VISIT:
+            met.add(channel)
+    return lesser[:MAX_CAMPAIGNS]
 
 
 def _commonest(column: Categories, most: int, at_least: int) -> list[str]:

@@ -1,0 +1,118 @@
+"""Fitting by point-process likelihood: Σ log(rate at a conversion) − ∫ rate dt."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from touchline.models.incremental.timing.exposure import Exposure, sample_exposure
+from touchline.models.incremental.timing.model import Timing
+from touchline.models.incremental.timing.moments import Terms
+from touchline.models.incremental.timing.priors import Priors
+from touchline.models.incremental.timing.rate import Parameters, Rate, layout
+from touchline.models.incremental.timing.spells import ORDER, VISIT, Spells
+from touchline.models.interface import Progress
+from touchline.models.journeys import Floats
+
+_STEPS_BY_ROUND = (25, 15, 10, 10, 10)  # at most
+_CONVERGED = 0.02  # of log-likelihood
+
+
+def fit_timing(
+    spells: Spells, direct_channels: Sequence[str], seed: int, progress: Progress
+) -> Timing:
+    """At least one order must follow another event of its spell."""
+    terms = Terms.fit(spells.events, direct_channels)
+    blocks = layout(terms)
+    exposure = sample_exposure(spells, terms, np.random.default_rng(seed))
+    likelihood, priors = _Likelihood(exposure, blocks), Priors(blocks)
+
+    vector = np.zeros(len(priors.spreads))
+    is_ad = np.append(np.isin(terms.channels, (ORDER, VISIT), invert=True), True)
+    vector[blocks["strength"]] = 0.3 * is_ad
+    priors.highest[blocks["strength"]][~is_ad] = 0
+    variances = priors.spreads**2
+    variances[blocks["strength"]] *= 100
+    for turn, steps in enumerate(_STEPS_BY_ROUND):
+        vector, local = _maximise(likelihood, priors, variances, vector, steps)
+        progress(f"incremental's timing, round {turn + 1}: log-likelihood {local.value:,.1f}")
+        if not turn:
+            # Strengths have no natural scale, so theirs is taken from the first, loose fit.
+            priors.spreads[blocks["strength"]] = max(
+                np.mean(vector[blocks["strength"]][is_ad]), 0.3
+            )
+        if turn < len(_STEPS_BY_ROUND) - 1:
+            pull = local.information @ vector + local.gradient
+            variances = priors.narrowed(variances, local.information, pull)
+
+    # Doubt about which terms are needed is doubt too, so none counts as surely absent here.
+    doubts = np.maximum(variances, (priors.spreads / 2) ** 2)
+    covariance = np.linalg.inv(local.information + np.diag(1 / doubts))
+    kinds = Parameters(blocks, vector).kinds(exposure.moments.channel, exposure.moments.clicked)
+    seen = np.bincount(kinds, minlength=2 * terms.groups).clip(max=1)
+    arrays = {"parameters": vector, "covariance": covariance, "centre": likelihood.centre}
+    arrays["seen"] = (seen * np.tile(is_ad, 2)).astype(np.float64)
+    return Timing(terms, exposure.mean_rate, arrays)
+
+
+class _Local(NamedTuple):
+    value: float
+    gradient: Floats
+    information: Floats  # Fisher's
+
+
+class _Likelihood:
+    def __init__(self, exposure: Exposure, blocks: dict[str, slice]) -> None:
+        self._moments, self._blocks, self._count = exposure.moments, blocks, exposure.conversions
+        self._weights = exposure.days * exposure.mean_rate
+        self.centre: Floats = self._weights @ exposure.moments.baseline_terms / self._count
+
+    def rate(self, vector: Floats) -> Rate:
+        return Rate(self._moments, Parameters(self._blocks, vector), self.centre)
+
+    def value(self, rate: Rate) -> float:
+        return float(rate.log[: self._count].sum() - self._expected(rate).sum())
+
+    def local(self, rate: Rate) -> _Local:
+        jacobian, expected = rate.jacobian(), self._expected(rate)
+        observed = jacobian[:, : self._count].sum(axis=1, dtype=np.float64)
+        jacobian *= (root := np.sqrt(expected).astype(np.float32))
+        information = (jacobian @ jacobian.T).astype(np.float64)
+        return _Local(self.value(rate), observed - jacobian @ root, information)
+
+    def _expected(self, rate: Rate) -> Floats:
+        return self._weights * np.exp(rate.log)
+
+
+def _maximise(
+    likelihood: _Likelihood, priors: Priors, variances: Floats, vector: Floats, steps: int
+) -> tuple[Floats, _Local]:
+    """Fisher scoring within the bounds, damped until each step is an improvement."""
+    rate, damping = likelihood.rate(vector), 0.01
+    for _ in range(steps):
+        local = likelihood.local(rate)
+        best = local.value - vector @ (vector / variances) / 2
+        gradient = local.gradient - vector / variances
+        held = np.where(gradient < 0, vector <= priors.lowest, vector >= priors.highest)
+        free = np.flatnonzero(~held)
+        curvature = (local.information + np.diag(1 / variances))[np.ix_(free, free)]
+        while damping < 1e6:
+            tried = vector.copy()
+            tried[free] += np.linalg.solve(
+                curvature + damping * np.diag(curvature.diagonal()), gradient[free]
+            )
+            tried = tried.clip(priors.lowest, priors.highest)
+            with np.errstate(all="ignore"):  # an overflow is only a step too long
+                tried_rate = likelihood.rate(tried)
+                gain = likelihood.value(tried_rate) - tried @ (tried / variances) / 2 - best
+            if gain > 0:
+                break
+            damping = max(10 * damping, 1e-3)
+        else:
+            break
+        if gain < _CONVERGED and damping <= 0.01:
+            break
+        vector, rate, damping = tried, tried_rate, damping / 10
+    else:
+        local = likelihood.local(rate)
+    return vector, local

@@ -1,0 +1,78 @@
+"""Spells: each user's touches and orders in one row, for as long as the user stays active.
+
+A conversion ends a journey, but not an ad's effect. So the rate is fitted on spells, which go on
+through any number of orders and end only after `timeout` with no event.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from touchline.models.incremental.evidence import History
+from touchline.models.journeys import Categories, Flags, Floats, Ints, Journeys
+from touchline.models.splitting import sampling_weights
+
+# Events that are no ads. They say that the user is there, and may shape the baseline.
+ORDER, VISIT = "(order)", "(visit)"
+
+
+@dataclass(frozen=True)
+class Spells:
+    events: Journeys  # one "journey" a spell, in which an order is a row of the channel ORDER
+    weight: Floats  # for each row, how many users the time until the next row stands for
+    orders: Ints  # the rows of the orders to explain: all but those that open a spell
+
+
+def make_spells(history: History, is_timed: Flags, opens: Flags) -> Spells:
+    """`is_timed` marks the ads among the touches. Those of `opens` may begin a spell as a VISIT."""
+    journeys = history.journeys
+    names = [*journeys.channel.names, VISIT]
+    codes = np.where(is_timed, journeys.channel.codes, len(names) - 1).astype(np.int32)
+    touches = replace(journeys, channel=Categories(codes, names)).take_touches(is_timed | opens)
+    orders = _as_rows(*history.orders, list(journeys.features))
+    rows = Journeys.concatenate([touches, orders])
+    is_order = np.arange(len(rows.time)) >= len(touches.time)
+    weight = sampling_weights(rows.converted, history.negative_rate)[rows.owner]
+
+    user = rows.user[rows.owner]
+    order = np.lexsort((is_order, rows.time, user))
+    user, time = user[order], rows.time[order]
+    begins = np.append(True, (user[1:] != user[:-1]) | (np.diff(time) > history.timeout))
+    # A later visit may be the ad's own doing, so holding it fixed would hide the effect.
+    kept = begins | ~rows.channel.is_among([VISIT])[order]
+    order, user, time, begins = order[kept], user[kept], time[kept], begins[kept]
+    lengths = np.diff(np.flatnonzero(np.append(begins, True)))
+    events = Journeys(
+        lengths=lengths,
+        user=user[begins],
+        converted=np.zeros(len(lengths), np.bool_),
+        ended_at=np.minimum(time[lengths.cumsum() - 1] + history.timeout, history.end),
+        value=np.zeros(len(lengths)),
+        time=time,
+        channel=rows.channel.take(order),
+        campaign=rows.campaign.take(order),
+        clicked=rows.clicked[order],
+        cost=rows.cost[order],
+        features={name: column.take(order) for name, column in rows.features.items()},
+    )
+    return Spells(events, weight[order], np.flatnonzero(is_order[order] & ~begins))
+
+
+def _as_rows(user: NDArray[np.uint64], time: Ints, features: list[str]) -> Journeys:
+    def all_named(name: str) -> Categories:
+        return Categories(np.zeros(len(time), np.int32), [name])
+
+    return Journeys(
+        lengths=np.ones(len(time), np.int64),
+        user=user,
+        converted=np.ones(len(time), np.bool_),
+        ended_at=time,
+        value=np.zeros(len(time)),
+        time=time,
+        channel=all_named(ORDER),
+        campaign=all_named(""),
+        clicked=np.zeros(len(time), np.bool_),
+        cost=np.zeros(len(time)),
+        features=dict.fromkeys(features, all_named("")),
+    )

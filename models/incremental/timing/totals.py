@@ -1,0 +1,43 @@
+"""The conversions that timing credits to each line of advertising, and how sure that is."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from touchline.models.incremental.timing.model import Timing
+from touchline.models.incremental.timing.spells import Spells
+from touchline.models.journeys import DAY, Floats, Ints
+
+_MOST_ORDERS, _ORDERS_FOR_ERRORS, _ERROR_DRAWS = 20_000, 1500, 60
+
+
+class TimedTotals(NamedTuple):
+    """One entry for each line."""
+
+    conversions: Floats
+    error: Floats  # its standard error
+    delay: Floats  # the mean days from a touch to a conversion that it causes
+
+
+def timed_totals(
+    timing: Timing, spells: Spells, line: Ints, lines: int, since: int, rng: np.random.Generator
+) -> TimedTotals:
+    """Of the orders from `since` on. `line` is that of each event, or `lines` if it has none."""
+    events = spells.events
+    orders = rng.permutation(spells.orders[events.time[spells.orders] >= since])
+    if not len(orders):
+        return TimedTotals(*np.zeros((3, lines)))
+
+    def by_line(rows: Ints, shares: Floats, sample: Ints) -> Floats:
+        return np.bincount(line[rows], shares, lines + 1)[:-1] * len(orders) / len(sample)
+
+    many, few = orders[:_MOST_ORDERS], orders[:_ORDERS_FOR_ERRORS]
+    at = timing.terms.moments(events, many - 1, events.time[many])
+    shares = timing.shares(at).clip(0)
+    conversions = by_line(at.row, shares, many)
+    days = (events.time[many][at.moment] - events.time[at.row]) / DAY
+    delay = by_line(at.row, shares * days, many) / conversions.clip(1e-9)
+
+    at = timing.terms.moments(events, few - 1, events.time[few])
+    errors = [by_line(at.row, each, few) for each in timing.share_errors(at, _ERROR_DRAWS, rng)]
+    return TimedTotals(conversions, np.sqrt(np.mean(np.square(errors), axis=0)), delay)
