@@ -1,9 +1,8 @@
-"""The tables of `evaluate` and `budget`."""
+"""The tables of `evaluate`."""
 
 from typing import Any
 
 from touchline.cli.tables import figure, print_table
-from touchline.cli.text import printable
 
 _PREDICTION_COLUMNS = {
     "auc": ("AUC", ".4f"),
@@ -105,25 +104,3 @@ def _print_position(length: int, table: dict[str, Any], learned: list[str]) -> N
             ["model", *(str(position + 1) for position in range(length))],
             ([model, *(f"{share:.0%}" for share in table["credit"][model])] for model in learned),
         )
-
-
-def print_plan(plan: dict[str, Any]) -> None:
-    measure = "roas" if plan["basis"] == "value" else "cpa"
-    print_table(
-        ["channel", "past\nspend", "past\nshare", measure.upper(), "budget", "share", "held at"],
-        (
-            [
-                name,
-                f"{row['spend']:,.2f}",
-                f"{row['spend_share']:.1%}",
-                figure(row[measure], ",.2f"),
-                f"{row['budget']:,.2f}",
-                f"{row['share']:.1%}",
-                row["limit"] or "",
-            ]
-            for name, row in plan["channels"].items()
-        ),
-    )
-    print(
-        f"\n{plan['total']:,.2f} split by {plan['basis']} per cost under {printable(plan['model'])}"
-    )

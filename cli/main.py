@@ -6,7 +6,18 @@ from typing import Annotated
 
 import typer
 
-from touchline.cli import demo, evaluation, history, ingest, live, models, paths, simulation, status
+from touchline.cli import (
+    budget,
+    demo,
+    evaluation,
+    history,
+    ingest,
+    live,
+    models,
+    paths,
+    simulation,
+    status,
+)
 from touchline.cli.text import printable
 from touchline.cli.tuning import tune_process
 from touchline.models.errors import TouchlineError, UsageError
@@ -29,7 +40,7 @@ for command in (
     paths.paths,
     models.train,
     evaluation.evaluate,
-    evaluation.budget,
+    budget.budget,
     models.retrain,
     simulation.simulate,
 ):
