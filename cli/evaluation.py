@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 def evaluate(
     settings: "Settings",
     files: flag.Files,
+    spend: flag.Spend = None,
+    experiments: flag.Experiments = None,
     until: flag.Until = None,
     seed: flag.Seed = 0,
     preset: flag.Preset = "default",
@@ -41,15 +43,17 @@ def evaluate(
     from touchline.offline.replay.sources import open_source
     from touchline.offline.results import write_json
     from touchline.offline.simulation.truth import Truth
+    from touchline.offline.spend.experiments import read_experiments
     from touchline.offline.training.dataset import assemble
 
     chosen, effects = models_named(models), Truth.load(truth) if truth else None
     if out:  # before the minutes of training, in case it cannot be made
         out.mkdir(parents=True, exist_ok=True)
-    with open_source(files, settings, flag.time_from(until, "--until", settings)) as source:
-        dataset = assemble(source, settings, seed, preset)
+    end, tests = flag.time_from(until, "--until", settings), read_experiments(experiments, settings)
+    with open_source(files, settings, end, flag.daily_spend(spend)) as source:
+        dataset = assemble(source, settings, seed, preset, tests)
     if effects:
-        require_channels(effects, dataset.journeys)
+        require_channels(effects, dataset)
     experiment = run_experiment(
         dataset,
         models=chosen,

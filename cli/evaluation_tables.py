@@ -13,9 +13,10 @@ _PREDICTION_COLUMNS = {
     "calibration_error": ("calibration\nerror", ".2%"),
 }
 _TRUTH_COLUMNS = {
+    "error": ("error", ".0%"),
     "misplaced_share": ("misplaced\nshare", ".1%"),
     "caused_by_ads": ("credited\nto ads", ",.0f"),
-    "caused_by_ads_error": ("its\nerror", "+.0%"),
+    "caused_by_ads_error": ("error\nin that", "+.0%"),
     "conversions_bought": ("true conversions\nits budget buys", ",.0f"),
 }
 _BUDGET_MEASURES = {
@@ -50,8 +51,29 @@ def print_evaluation(results: dict[str, Any]) -> None:
             f"DARNN's {stage} loss on validation users: {losses[0]:.4f} after one epoch, "
             f"{min(losses):.4f} at best in {len(losses)}"
         )
+    if results["caused"]:
+        print()
+        print_estimates([{"channel": name} | each for name, each in results["caused"].items()])
     if results["truth"]:
         _print_truth(results["truth"])
+
+
+def print_estimates(estimates: list[dict[str, Any]]) -> None:
+    """What `incremental` found, for each channel or for each line of campaigns."""
+
+    def row(each: dict[str, Any]) -> list[str]:
+        first, *more = each.get("campaigns", [""])
+        name = " / ".join(filter(None, (each["channel"], first)))
+        numbers = (each.get("conversions"), *each.get("interval", (None, None)))
+        return [
+            f"{name} and {len(more):,} more" if more else name,
+            *(each["kind"], each.get("evidence", "-")),
+            *(figure(number, ",.0f") for number in numbers),
+        ]
+
+    print("Conversions that ads caused in the history, under incremental\n")
+    header = ["channel", "kind", "rests on", "caused", "90% from", "to"]
+    print_table(header, map(row, estimates))
 
 
 def _print_truth(truth: dict[str, Any]) -> None:

@@ -52,16 +52,13 @@ def send(
     ] = None,
 ) -> None:
     """Publish files to the input topic, keyed by user, in time order."""
-    from touchline.offline.history.loading import Spend
     from touchline.offline.replay.sending import send_files
 
     if not files and not spend:
         raise UsageError("give the files to send, or --spend FILE")
     if speed is not None and not speed > 0:
         raise UsageError("--speed must be above 0")
-    count = send_files(
-        files or [], settings, speed, Spend(flag.spend_files(spend), needs_days=True)
-    )
+    count = send_files(files or [], settings, speed, flag.daily_spend(spend))
     print(f"sent {count:,} records to {settings.namespace}.events")
 
 

@@ -4,6 +4,7 @@ import logging
 import signal
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,6 +31,8 @@ def train(
     out: Annotated[Path, Option(metavar="DIR", help="Where to save the model.")],
     files: History = None,
     topic: Annotated[bool, Option("--topic", help="Read the input topic, not files.")] = False,
+    spend: flag.Spend = None,
+    experiments: flag.Experiments = None,
     until: flag.Until = None,
     seed: flag.Seed = 0,
     preset: flag.Preset = "default",
@@ -38,11 +41,14 @@ def train(
     if bool(files) == topic:
         raise UsageError("give the files to train on, or --topic, but not both")
     from touchline.offline.replay.sources import open_source, open_topic
+    from touchline.offline.spend.experiments import read_experiments
     from touchline.offline.training.train import train_from
 
     end = flag.time_from(until, "--until", settings)
-    with open_source(files, settings, end) if files else open_topic(settings, None, end) as source:
-        model = train_from(source, settings, seed, preset)
+    spent, tests = flag.daily_spend(spend), read_experiments(experiments, settings)
+    opener = partial(open_source, files) if files else open_topic
+    with opener(settings, until=end, spend=spent) as source:
+        model = train_from(source, settings, seed, preset, tests)
     model.save(out)
     print(f"saved model {model.version} in {out}")
 
@@ -53,15 +59,17 @@ def retrain(
     files: History = None,
     every: Annotated[str | None, Option(metavar="1d", help="Repeat, with this pause.")] = None,
     window: Annotated[str, Option(help="Read what arrived in the topic this recently.")] = "60d",
+    spend: flag.Spend = None,
+    experiments: flag.Experiments = None,
     until: flag.Until = None,
     seed: flag.Seed = 0,
     as_json: flag.Json = False,
 ) -> None:
     """Train on the input topic's recent history, or on files. Activate the result if better."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # so that temporary files are removed
-    from functools import partial
 
     from touchline.offline.replay.sources import open_source, open_topic
+    from touchline.offline.spend.experiments import read_experiments
     from touchline.offline.training import retraining
 
     pause = None if every is None else flag.duration_from(every, "--every")
@@ -69,7 +77,9 @@ def retrain(
     opener = partial(open_source, files) if files else partial(open_topic, window=recent)
     while True:
         try:
-            _print_verdict(retraining.retrain(partial(opener, until=end), settings, seed), as_json)
+            history = partial(opener, until=end, spend=flag.daily_spend(spend))
+            tests = read_experiments(experiments, settings)  # anew, in case one was added
+            _print_verdict(retraining.retrain(history, settings, seed, tests), as_json)
         except TouchlineError as error:
             if pause is None or isinstance(error, UsageError):
                 raise
@@ -88,8 +98,10 @@ def _print_verdict(verdict: "Verdict", as_json: bool) -> None:
     if verdict.previous:
         print(
             f"log-loss on {verdict.journeys:,} unseen journeys: {verdict.candidate_log_loss:.4f} "
-            f"for {verdict.candidate}, {verdict.previous_log_loss:.4f} for {verdict.previous}"
+            f"for the new DARNN, {verdict.previous_log_loss:.4f} for that of {verdict.previous}"
         )
+        for name, judged in verdict.models.items():
+            print(f"{name} is {'replaced' if judged.replaced else 'kept'}: {judged.reason}")
     kept = f"the new model is not clearly better; model {verdict.previous} stays active"
     print(f"model {verdict.candidate} is active" if verdict.activated else kept, flush=True)
 
@@ -115,16 +127,22 @@ def effects(
     directory: Annotated[Path, Argument(help="A model made by `train`.")],
     as_json: flag.Json = False,
 ) -> None:
-    """Show what `incremental` has learned: each channel's effect as a touch ages."""
+    """Show what `incremental` has learned: each campaign's effect, and what it rests on."""
+    from touchline.cli.evaluation_tables import print_estimates
     from touchline.cli.tables import print_json, print_table
     from touchline.models.bundle import ModelBundle
 
-    curves = ModelBundle.load(directory, "cpu").incremental.curves()
+    model = ModelBundle.load(directory, "cpu")
+    curves, estimates = model.incremental.curves(), model.effects.by_line() if model.effects else []
     if as_json:
-        print_json(curves)
+        print_json(curves | {"estimates": estimates})
+        return
+    if estimates:
+        print_estimates(estimates)
+    if not curves["channels"]:
         return
     shown = [at for at, day in enumerate(curves["days"]) if day in (0.25, 1, 2, 3, 5, 7, 10, 14)]
-    print("Conversions a day that 1,000 touches add, by their age in days\n")
+    print("\nConversions a day that 1,000 touches add, by their age in days\n")
     print_table(
         ["channel", *(f"{curves['days'][at]:g}" for at in shown)],
         (

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from touchline.models.errors import UsageError
 
 if TYPE_CHECKING:
+    from touchline.offline.history import loading
     from touchline.streamer.settings import Settings
     from touchline.streamer.totals.summary import View
 
@@ -38,6 +39,9 @@ Order = Annotated[
 Spend = Annotated[
     list[str] | None,
     Option(metavar="[CHANNEL=]FILE", help="A table or an ad platform's export of spend."),
+]
+Experiments = Annotated[
+    Path | None, Option(metavar="FILE", help="A table of holdout or regional tests' results.")
 ]
 By = Annotated[Literal["channel", "campaign", "day"], Option(help="How to split each channel.")]
 
@@ -77,6 +81,13 @@ def spend_files(given: list[str] | None) -> list[Path | tuple[str, Path]]:
         return (channel.strip(), Path(file)) if file and not Path(text).exists() else Path(text)
 
     return list(map(parsed, given or ()))
+
+
+def daily_spend(given: list[str] | None) -> "loading.Spend":
+    """`--spend`, where each row must have its day."""
+    from touchline.offline.history import loading
+
+    return loading.Spend(spend_files(given), needs_days=True)
 
 
 def protect_inputs(

@@ -1,10 +1,11 @@
-"""How well probabilities of conversion fit what happened."""
+"""How well probabilities of conversion fit what happened, and intervals from draws."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from touchline.models.journeys import Floats
 
+LEVEL = 0.9  # of intervals
 _SMALLEST_PROBABILITY = 1e-7  # One sure miss must not make the mean infinite.
 
 
@@ -40,3 +41,9 @@ def log_losses(labels: ArrayLike, probabilities: ArrayLike) -> Floats:
         np.where(labels, predicted, 1 - predicted).clip(_SMALLEST_PROBABILITY, 1)
     )
     return losses
+
+
+def around(estimate: float, draws: Floats) -> list[float]:
+    """The interval that holds LEVEL of the draws, and the estimate."""
+    low, high = np.quantile(draws, [(1 - LEVEL) / 2, (1 + LEVEL) / 2]).round(9).tolist()
+    return [min(low, estimate), max(high, estimate)]

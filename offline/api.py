@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
 
 Table = str | Path | pl.DataFrame | pl.LazyFrame | PandasFrame
+SpendFiles = Table | list[Table] | None
 Frame = Any  # a pandas frame if one was given, else a polars frame
 
 
@@ -90,9 +91,8 @@ def paths(
 ) -> Attribution:
     """Attribute a table of `path`, `total_conversions`, `total_conversion_value`, `total_null`."""
     chosen = checked_settings(settings)
-    source = Path(table) if isinstance(table, str | Path) else to_polars(table)
     transforms = Transforms(_listed(drop), collapse_repeats, first_occurrences)
-    found = transforms.apply(split_paths(read_path_table(source, chosen), sep))
+    found = transforms.apply(split_paths(read_path_table(_table(table), chosen), sep))
     wanted = PATH_MODELS if models == "all" else _listed(models)
     findings = attribute_paths(
         found, wanted, _checked(order, chosen), _spent(spend, chosen), chosen
@@ -106,7 +106,7 @@ def replay(
     model: ModelBundle | str | Path | None = None,
     until: str | datetime | None = None,
     order: Order | None = None,
-    spend: str | Path | None = None,
+    spend: SpendFiles = None,
     intervals: bool = False,
     shapley: bool = False,
     **settings: object,
@@ -121,18 +121,26 @@ def replay(
         findings = analyse(
             source, chosen, bundle, view, intervals=intervals, shapley=shapley, keep_paths=True
         )
-    return Attribution(findings, is_pandas(events), _files(events, spend))
+    return Attribution(findings, is_pandas(events), _files(events, *_each(spend)))
 
 
 def train(
-    events: Table, *, until: str | datetime | None = None, seed: int = 0, **settings: object
+    events: Table,
+    *,
+    spend: SpendFiles = None,
+    experiments: Table | None = None,
+    until: str | datetime | None = None,
+    seed: int = 0,
+    **settings: object,
 ) -> ModelBundle:
     """Train the learned models. The result's `save(folder)` writes what `model push` reads."""
+    from touchline.offline.spend.experiments import read_experiments
     from touchline.offline.training.train import train_from
 
     chosen = checked_settings(settings)
-    with _opened(events, chosen, until) as source:
-        return train_from(source, chosen, seed)
+    tests = read_experiments(None if experiments is None else _table(experiments), chosen)
+    with _opened(events, chosen, until, spend, needs_days=True) as source:
+        return train_from(source, chosen, seed, experiments=tests)
 
 
 def score(
@@ -160,26 +168,48 @@ def _with_model(
 
 @contextmanager
 def _opened(
-    events: Table, settings: Settings, until: str | datetime | None, spend: str | Path | None = None
+    events: Table,
+    settings: Settings,
+    until: str | datetime | None,
+    spend: SpendFiles = None,
+    needs_days: bool = False,
 ) -> Iterator["Source"]:
     from touchline.offline.history.loading import Spend
     from touchline.offline.replay.sources import open_source
     from touchline.streamer.events.times import given_time
 
     end = given_time(None if until is None else str(until), "until", settings.timezone)
-    if not isinstance(spend, str | Path | None):
-        raise UsageError("give spend as the path of a spend file, or as `spend` events")
+    if isinstance(spend, Mapping):
+        raise UsageError("give spend as a spend file or a frame like one, or as `spend` events")
     with tempfile.TemporaryDirectory(prefix="touchline-") as directory:
-        copy = Path(directory) / "frame.parquet"
-        if not _files(events):
-            to_polars(events).write_parquet(copy, compression="lz4")
+        copies: dict[str, str] = {}
+
+        def as_file(table: Table, called: str) -> Path:
+            if isinstance(given := _table(table), Path):
+                return given
+            given.write_parquet(
+                copy := Path(directory) / f"{len(copies)}.parquet", compression="lz4"
+            )
+            copies[str(copy)] = called
+            return copy
+
+        spent = Spend([as_file(each, "the spend frame") for each in _each(spend)], needs_days)
         try:
-            with open_source(
-                _files(events) or [copy], settings, end, Spend(_files(spend), False)
-            ) as source:
+            with open_source([as_file(events, "the frame")], settings, end, spent) as source:
                 yield source
         except TouchlineError as error:
-            raise type(error)(str(error).replace(str(copy), "the frame")) from None
+            message = str(error)
+            for copy, called in copies.items():
+                message = message.replace(copy, called)
+            raise type(error)(message) from None
+
+
+def _table(table: Table) -> Path | pl.DataFrame:
+    return Path(table) if isinstance(table, str | Path) else to_polars(table)
+
+
+def _each(spend: SpendFiles) -> Sequence[Table]:
+    return spend if isinstance(spend, list) else [] if spend is None else [spend]
 
 
 def _files(*given: object) -> list[Path]:

@@ -3,8 +3,10 @@
 It needs only numpy, so that `status` can read it quickly.
 """
 
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,14 +15,22 @@ from touchline.models.incremental.evidence import Activity
 from touchline.models.incremental.lines import Daily, Line, Lines
 from touchline.models.interface import SavedModel
 from touchline.models.journeys import Floats
+from touchline.models.metrics import around
 
 _ARRAYS = ("ratios", "kernels", "trained_spend")
+
+
+class Together(NamedTuple):
+    evidence: str  # what most of the estimate rests on
+    kind: str
+    ratios: Floats  # draws of the true effect over the estimate
 
 
 @dataclass(frozen=True)
 class Effects:
     lines: Lines
     first_day: int  # of the history that was trained on
+    given: list[str]  # the experiments and kinds that the user gave
     # One row a line.
     ratios: Floats  # draws of the true effect over the estimate
     kernels: Floats  # the share of its conversions on each day after the spend
@@ -46,8 +56,52 @@ class Effects:
             units = daily.touches[at]
         return delayed(units, self.kernels[at])
 
+    def ads_among(self, places: Iterable[int]) -> list[int]:
+        return [at for at in places if at < len(self.lines) and self.lines[at].kind != "unpaid"]
+
+    def together(self, credits: Mapping[int, float]) -> Together:
+        """Of one or more lines that are ads, given the conversions that each is credited with."""
+        places, weights = list(credits), np.array(list(credits.values())) + 1e-9
+        # A line counts by what it may have caused, so that one in much doubt is not overlooked.
+        sizes = weights * (self.ratios[places].mean(axis=1) + 1e-9)
+
+        def largest(name: str) -> str:
+            votes: dict[str, float] = defaultdict(float)
+            for at, size in zip(places, sizes, strict=True):
+                votes[getattr(self.lines[at], name)] += size
+            return max(votes, key=votes.__getitem__)
+
+        ratios = np.average(self.ratios[places], axis=0, weights=weights)
+        return Together(largest("evidence"), largest("kind"), ratios)
+
+    def by_channel(self) -> dict[str, dict[str, Any]]:
+        """What each channel caused in the history that was trained on."""
+        ads = {name: self.ads_among(places) for name, places in self.lines.of_channel.items()}
+        return {name: self._estimate(places) for name, places in ads.items() if places}
+
+    def by_line(self) -> list[dict[str, Any]]:
+        return [
+            {"channel": line.channel, "campaigns": line.campaigns}
+            | (self._estimate([at]) if line.kind != "unpaid" else {"kind": line.kind})
+            for at, line in enumerate(self.lines)
+        ]
+
+    def _estimate(self, places: list[int]) -> dict[str, Any]:
+        credits = {at: self.lines[at].conversions for at in places}
+        (evidence, kind, ratios), conversions = self.together(credits), sum(credits.values())
+        return {
+            "kind": kind,
+            "evidence": evidence,
+            "conversions": conversions,
+            "interval": around(conversions, conversions * ratios),
+        }
+
     def saved(self) -> SavedModel:
-        config = {"lines": list(map(asdict, self.lines)), "first_day": self.first_day}
+        config: dict[str, Any] = {
+            "lines": list(map(asdict, self.lines)),
+            "first_day": self.first_day,
+        }
+        config["given"] = self.given
         return SavedModel(
             config, {name: getattr(self, name).astype(np.float32) for name in _ARRAYS}
         )
@@ -61,4 +115,4 @@ class Effects:
         arrays = [saved.weights[name].astype(np.float64) for name in _ARRAYS]
         if any(each.ndim != 2 or len(each) != len(lines) for each in arrays):
             raise ValueError("the arrays do not fit the lines")
-        return cls(lines, int(saved.config["first_day"]), *arrays)
+        return cls(lines, int(saved.config["first_day"]), list(saved.config["given"]), *arrays)

@@ -9,7 +9,7 @@ from scipy.special import logit
 from touchline.models.incremental import priors, spending
 from touchline.models.incremental.curves import delayed
 from touchline.models.incremental.evidence import History
-from touchline.models.incremental.experiments import as_tests, tested_lines
+from touchline.models.incremental.experiments import as_tests, require_possible, tested_lines
 from touchline.models.incremental.kinds import (
     PAID_KINDS,
     UNKNOWN,
@@ -61,6 +61,8 @@ class Estimator:
     def run(self, rng: np.random.Generator) -> Draws:
         lines, experiments = self.lines, self.history.evidence.experiments
         days, groups = self.traffic.days, dict[tuple[str, str], int]()
+        for test in experiments:
+            require_possible(test, days, self.traffic.orders)
         tested = {at for t in experiments for at in tested_lines(t, lines, days, self._driver)}
         timings = {at: self._orders_by_day(at) for at in tested}
         tests = as_tests(experiments, lines, days, self._driver, timings, len(spending.SHAPES))

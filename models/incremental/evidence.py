@@ -86,6 +86,12 @@ class Evidence:
     day_of: Callable[[int], int] = lambda time: time // DAY
     positive_rate: float = 1.0  # the share of the users whose conversions were kept
 
+    @property
+    def given(self) -> list[str]:
+        """The experiments and kinds as text, by which a later model can tell what is new."""
+        tests = (each._replace(place="") for each in self.experiments)
+        return sorted(repr(tuple(each)) for each in (*tests, *self.kinds))
+
 
 @dataclass(frozen=True)
 class History:

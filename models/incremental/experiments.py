@@ -45,6 +45,17 @@ def tested_lines(test: Experiment, lines: Lines, days: range, driver: Floats) ->
     return places
 
 
+def require_possible(test: Experiment, days: range, orders: Floats) -> None:
+    """`orders` are all the history's conversions by day."""
+    happened = orders[_inside(test, days)].sum()
+    if (abs(test.conversions) - 3 * test.standard_error) / test.share > happened:
+        raise TouchlineError(
+            f"{test.place}: the test comes to {test.conversions / test.share:,.0f} conversions for "
+            f"all the spend, but the history has only {happened:,.0f} in those days; give the "
+            "number caused and not their value, and check `share`"
+        )
+
+
 def as_tests(
     experiments: Sequence[Experiment],
     lines: Lines,

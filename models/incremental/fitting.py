@@ -21,7 +21,7 @@ from touchline.models.incremental.timing.spells import make_spells
 from touchline.models.incremental.timing.totals import TimedTotals, timed_totals
 from touchline.models.incremental.traffic import Traffic, count_traffic, history_days
 from touchline.models.interface import Progress
-from touchline.models.journeys import Flags, Floats, Ints, Journeys
+from touchline.models.journeys import Flags, Floats, Journeys
 
 _LEAST_ESTIMATE = 0.02  # of the interval's upper end, so that the doubt has something to scale
 _SPEND_IS_MISSING = 0.3  # of a channel's usual touches, on days beyond its first and last spend
@@ -73,9 +73,9 @@ def fit_incremental(
     kernels = _set_curves(lines, draws, traffic, timed)
 
     # 4. As much of it as touches can carry goes to them. The rest was caused unseen.
-    effects = Effects(lines, days.start, ratios, kernels, daily.spend)
+    effects = Effects(lines, days.start, history.evidence.given, ratios, kernels, daily.spend)
     model = Incremental(timing, effects, trusts_visits)
-    _share_among_touches(model, effects, history, line, traffic, draws, caused, daily)
+    _share_among_touches(model, effects, history, traffic, draws, caused, daily)
     return Incremental.restore(model.saved())  # rounded as it will be when it is loaded
 
 
@@ -147,19 +147,16 @@ def _share_among_touches(
     model: Incremental,
     effects: Effects,
     history: History,
-    line: Ints,
     traffic: Traffic,
     draws: Draws,
     caused: Floats,
     daily: Daily,
 ) -> None:
     """Sets each line's `first_share`, `later_share` and `unseen`, so that it totals `caused`."""
-    journeys, lines = history.journeys, effects.lines
-    counts = journeys.converted & (history.days_of(journeys.ended_at) >= traffic.days.start)
-    won, line = journeys.take(counts), line[counts[journeys.owner]]
+    lines = effects.lines
 
     def credited() -> Floats:
-        return np.bincount(line, model.credit(won), len(lines)) / history.evidence.positive_rate
+        return model.credit_by_line(history, traffic.days)
 
     closed = caused * draws.closed.mean(axis=0) / draws.conversions.mean(axis=0).clip(1e-9)
     for at, each in enumerate(lines):
@@ -172,4 +169,5 @@ def _share_among_touches(
         if each.is_timed and seen > caused[at]:
             each.later_share = float(caused[at] / seen)
     for at, rest in enumerate((caused - credited()).clip(0).tolist()):
+        lines[at].conversions = float(caused[at])
         lines[at].unseen = rest / max(float(effects.response(at, daily).sum()), 1e-9)

@@ -27,6 +27,7 @@ class Line:
 
     # The estimate.
     evidence: str = "prior"
+    conversions: float = 0.0  # that it caused in the history that was trained on
     first_share: float = 0.0  # of a conversion, for a visit that opens the journey
     later_share: float = 0.0  # for later visits; or, if timed, a factor on timing's share
     unseen: float = 0.0  # conversions that belong to no touch, for each unit of response

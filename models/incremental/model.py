@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from touchline.models.incremental.effects import Effects
+from touchline.models.incremental.evidence import History
 from touchline.models.incremental.lines import Line
 from touchline.models.incremental.timing.model import Timing
 from touchline.models.incremental.traffic import later_shares
@@ -49,6 +50,14 @@ class Incremental(Model):
                 is_timed &= ~journeys.is_visit
             share_rest(self.timing.credit(as_timed(journeys, self.trusts_visits), is_timed))
         return credit.clip(0) * journeys.converted[journeys.owner]
+
+    def credit_by_line(self, history: History, days: range) -> Floats:
+        """The conversions of `days` that each line's touches are credited with."""
+        assert self.effects is not None
+        journeys, lines = history.journeys, self.effects.lines
+        won = journeys.take(journeys.converted & (history.days_of(journeys.ended_at) >= days.start))
+        sums = np.bincount(lines.of_touches(won), self.credit(won), len(lines) + 1)[:-1]
+        return sums / history.evidence.positive_rate
 
     def curves(self) -> dict[str, Any]:
         """For the channels whose timing is evidence, a touch's effect as it ages."""

@@ -13,12 +13,12 @@ from scipy import sparse
 from xxhash import xxh3_64_intdigest
 
 from touchline.models.catalog import CAUSAL_MODEL
+from touchline.models.metrics import around
 from touchline.streamer.engine.ledger import Ledger
 from touchline.streamer.events.cutting import UserJourney
 from touchline.streamer.events.times import Calendar
 from touchline.streamer.settings import Settings
 from touchline.streamer.totals.columns import Columns
-from touchline.streamer.totals.figures import around
 from touchline.streamer.totals.keys import Key
 from touchline.streamer.totals.rows import Rows
 from touchline.streamer.totals.summary import Summary, View, summarise

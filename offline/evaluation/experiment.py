@@ -2,14 +2,16 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from touchline.models.baselines import TRAINERS, Predictor
+from touchline.models.catalog import CAUSAL_MODEL
 from touchline.models.darnn.options import PRESETS
 from touchline.models.errors import TouchlineError, UsageError
+from touchline.models.incremental.evidence import Evidence, Orders
 from touchline.models.incremental.fitting import fit_incremental
 from touchline.models.incremental.model import Incremental
 from touchline.models.journeys import Floats, Journeys
@@ -19,7 +21,7 @@ from touchline.offline.training.dataset import Dataset
 
 log = logging.getLogger(__name__)
 
-MODELS = (*TRAINERS, "incremental", *RULE_MODELS, "markov")
+MODELS = (*TRAINERS, CAUSAL_MODEL, *RULE_MODELS, "markov")
 HELD_OUT_SHARE = 0.2
 MIN_EACH_OUTCOME = 2 * MIN_JOURNEYS
 
@@ -71,17 +73,32 @@ def run_experiment(
             else:
                 train = TRAINERS[name]
                 experiment.predictors[name] = train(*parts, **how, preset=preset, progress=log.info)
-    if "incremental" in models:
-        history = dataset.journeys.take(~np.isin(dataset.journeys.user, held_out.user))
+    if CAUSAL_MODEL in models:
         experiment.incremental = fit_incremental(
-            history,
+            dataset.journeys.take(~np.isin(dataset.journeys.user, held_out.user)),
             dataset.end,
             direct_channels=direct_channels,
             seed=seed,
             negative_rate=negative_rate,
             progress=log.info,
+            evidence=_without_users(dataset.evidence, known, held_out),
         )
     return experiment
+
+
+def _without_users(evidence: Evidence, known: Journeys, held_out: Journeys) -> Evidence:
+    """Spend and experiments speak of all users, so the others stand for those held out."""
+    untouched = evidence.untouched
+    # Users who have no touch were not in the split, so a hash takes the same share of them.
+    is_held = np.isin(untouched.user, held_out.user)
+    kept = np.isin(untouched.user, known.user) | (
+        ~is_held & (untouched.user / 2**64 >= HELD_OUT_SHARE)
+    )
+    return replace(
+        evidence,
+        untouched=Orders(untouched.user[kept], untouched.time[kept]),
+        positive_rate=evidence.positive_rate * (1 - HELD_OUT_SHARE),
+    )
 
 
 def _train_darnn(

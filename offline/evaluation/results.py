@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from touchline.models.catalog import CAUSAL_MODEL
 from touchline.models.errors import TouchlineError
 from touchline.models.journeys import Floats, Journeys
 from touchline.models.rules import RuleOptions, rule_credits
@@ -28,11 +29,12 @@ def results_of(
     rules = rules or RuleOptions()
     credit = channel_credits(experiment, known, rules)
     budgets = budget_results(known, held_out, credit, rate, experiment.preset == "paper")
-    if not experiment.predictors and not budgets.budget and not truth:
+    if not experiment.predictors and not (budgets.budget or truth or experiment.incremental):
         raise TouchlineError("; ".join(budgets.notes))
 
     won, click_weights = held_out.take(held_out.converted), experiment.click_weights
-    notes = budgets.notes
+    effects = experiment.incremental.effects if experiment.incremental else None
+    notes, estimates = budgets.notes, effects.by_channel() if effects else {}
     if len(won) < FEW_CONVERSIONS:
         notes.append(
             f"only {len(won)} conversions are held out, so gaps between models may be chance; "
@@ -54,7 +56,8 @@ def results_of(
         },
         "budget": budgets.budget,
         "allocation": budgets.allocation,
-        "channels": _channels(known, channel_spend(known, rate), credit),
+        "channels": _channels(known, channel_spend(known, rate), credit, estimates),
+        "caused": estimates,
         "position": credits.credit_by_position(won, touch_shares(experiment, won, rules)),
         "lambda": None if click_weights is None else credits.lambda_spread(click_weights),
         "learning_curves": experiment.learning_curves,
@@ -68,7 +71,7 @@ def touch_shares(experiment: Experiment, won: Journeys, rules: RuleOptions) -> d
     shares = rule_credits(won, rules)
     shares |= {name: model.predict(won).credit for name, model in experiment.predictors.items()}
     if experiment.incremental:
-        shares["incremental"] = experiment.incremental.credit(won)
+        shares[CAUSAL_MODEL] = experiment.incremental.credit(won)
     return {name: shares[name] for name in experiment.models if name in shares}
 
 
@@ -84,7 +87,9 @@ def channel_credits(
     return credit
 
 
-def _channels(known: Journeys, spend: Floats, credit: dict[str, ChannelCredit]) -> dict[str, Any]:
+def _channels(
+    known: Journeys, spend: Floats, credit: dict[str, ChannelCredit], estimates: dict[str, Any]
+) -> dict[str, Any]:
     """In a summary's shape, so that `budget` can read it."""
     names, rows = known.channel.names, {}
     for code in sorted(
@@ -95,6 +100,10 @@ def _channels(known: Journeys, spend: Floats, credit: dict[str, ChannelCredit]) 
             model: returns(float(each.conversions[code]), float(each.value[code]), spent)
             for model, each in credit.items()
         }
+        if figures := models.get(CAUSAL_MODEL):
+            # Only what touches carry is here, which is too little for a verdict.
+            estimate = estimates.get(names[code], {"evidence": "prior", "kind": "unpaid"})
+            figures |= {"evidence": estimate["evidence"], "kind": estimate["kind"], "verdict": None}
         rows[names[code]] = {"spend": spent, "models": models}
     return rows
 

@@ -66,7 +66,10 @@ def open_source(
 
 @contextmanager
 def open_topic(
-    settings: Settings, window: int | None = None, until: int | None = None
+    settings: Settings,
+    window: int | None = None,
+    until: int | None = None,
+    spend: Spend | None = None,
 ) -> Iterator[Source]:
     """What arrived in the input topic within `window`, by way of a temporary recording."""
     from touchline.offline.replay.recorder import record  # files need no Kafka clients
@@ -74,7 +77,7 @@ def open_topic(
     with tempfile.TemporaryDirectory(prefix="touchline-") as directory:
         path = Path(directory) / "topic.rec"
         record(path, settings, None if window is None else max(0, now() - window))
-        with open_source([path], settings, until) as source:
+        with open_source([path], settings, until, spend) as source:
             yield source
 
 

@@ -1,1 +1,1 @@
-"""Daily spend, from plain tables and from ad platforms' exports."""
+"""Daily spend, from plain tables and ad platforms' exports, and the experiments that test it."""

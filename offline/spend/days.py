@@ -44,9 +44,9 @@ def with_days(
 
 
 def _spans(place: str, rows: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    first = last = _dates(place, rows, "day", settings)
+    first = last = dates_in(place, rows, "day", settings)
     if "last_day" in rows:
-        last = _dates(place, rows, "last_day", settings)
+        last = dates_in(place, rows, "last_day", settings)
     spans = rows.with_columns(days=(last - first).dt.total_days() + 1)
     if "last_day" in rows:
         fix = f"a row covers 1 to {_LONGEST_SPAN:,} days, from its first"
@@ -57,7 +57,7 @@ def _spans(place: str, rows: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     return spans.with_columns(day=first).with_columns(days=pl.min_horizontal("days", so_far))
 
 
-def _dates(place: str, rows: pl.DataFrame, name: str, settings: Settings) -> pl.Series:
+def dates_in(place: str, rows: pl.DataFrame, name: str, settings: Settings) -> pl.Series:
     zone, written = ZoneInfo(settings.timezone), rows[name].drop_nulls().unique()
     days = pl.Series([_date(text, zone) for text in written], dtype=pl.Date)
     dates = rows[name].replace_strict(written, days, default=None, return_dtype=pl.Date)

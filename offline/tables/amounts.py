@@ -7,9 +7,9 @@ from touchline.streamer.settings import Settings
 
 _SYMBOLS = {"USD": r"\$", "CAD": r"\$", "AUD": r"\$", "EUR": "€", "GBP": "£", "INR": "₹"}
 _GAP = r"[\s'’]"  # noqa: RUF001 (the Swiss thousands mark)
-_PLAIN = r"^([0-9]+(\.([0-9]{1,2}|[0-9]{4,}))?|0\.[0-9]+)$"  # not 1.234, which may be 1234
-_WITH_POINT = rf"^(\d*|[1-9]\d{{0,2}}((,\d\d)*(,\d{{3}})+|({_GAP}\d{{3}})+))(\.\d+)?$"
-_WITH_COMMA = rf"^(\d*|[1-9]\d{{0,2}}((\.\d{{3}})+|({_GAP}\d{{3}})+))(,\d+)?$"
+_PLAIN = r"^-?([0-9]+(\.([0-9]{1,2}|[0-9]{4,}))?|0\.[0-9]+)$"  # not 1.234, which may be 1234
+_WITH_POINT = rf"^-?(\d*|[1-9]\d{{0,2}}((,\d\d)*(,\d{{3}})+|({_GAP}\d{{3}})+))(\.\d+)?$"
+_WITH_COMMA = rf"^-?(\d*|[1-9]\d{{0,2}}((\.\d{{3}})+|({_GAP}\d{{3}})+))(,\d+)?$"
 
 
 class Amounts:
@@ -42,9 +42,9 @@ class Amounts:
             point = point & ~comma
         return pl.select(
             pl.when(point)
-            .then(bare.str.replace_all(r"[^\d.]", ""))
+            .then(bare.str.replace_all(r"[^\d.-]", ""))
             .when(comma)
-            .then(bare.str.replace_all(r"[^\d,]", "").str.replace(",", ".", literal=True))
+            .then(bare.str.replace_all(r"[^\d,-]", "").str.replace(",", ".", literal=True))
             .otherwise(cells)
         ).to_series()
 

@@ -10,7 +10,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from touchline.models.errors import TouchlineError
-from touchline.models.incremental.evidence import Evidence, Experiment, KindRule, Orders
+from touchline.models.incremental.evidence import Evidence, Experiment, History, KindRule, Orders
 from touchline.models.journeys import DAY, Flags, Floats, Journeys
 from touchline.offline.replay.run import replay, warn_of_rejects
 from touchline.offline.replay.sources import Source
@@ -42,6 +42,10 @@ class Dataset:
     def positive_rate(self) -> float:
         """The share kept of the journeys that converted."""
         return self.evidence.positive_rate
+
+    @cached_property
+    def history(self) -> History:
+        return History(self.journeys, self.end, self.negative_rate, self.evidence)
 
     @cached_property
     def is_matured(self) -> Flags:

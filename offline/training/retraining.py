@@ -1,14 +1,17 @@
-"""Retraining: a new model is activated only if it beats the active one on unseen journeys."""
+"""Retraining: each learned model is replaced only if the new one is clearly better."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from touchline.models.bundle import ModelBundle
+from touchline.models.catalog import LEARNED_MODELS
 from touchline.models.errors import TouchlineError
+from touchline.models.incremental.comparing import Judgement, judge
+from touchline.models.incremental.evidence import Experiment
 from touchline.models.metrics import log_losses
 from touchline.models.splitting import sampling_weights
 from touchline.offline.replay.sources import Source
@@ -32,19 +35,21 @@ class Verdict:
     journeys: int = 0
     candidate_log_loss: float | None = None
     previous_log_loss: float | None = None
+    models: dict[str, Judgement] = field(default_factory=dict)
 
 
 def retrain(
     open_history: Callable[[Settings], AbstractContextManager[Source]],
     settings: Settings,
     seed: int = 0,
+    experiments: Sequence[Experiment] = (),
 ) -> Verdict:
     """Train on journeys as the workers make them, and compare."""
     registry = Registry.connect(settings)
     settings = registry.as_workers_have(settings)
     registry.require_servable(settings.features)
     with open_history(settings) as source:
-        dataset = assemble(source, settings, seed)
+        dataset = assemble(source, settings, seed, experiments=experiments)
     for name in dataset.absent_features:
         log.warning("no touch has the feature %r; for flat files, `send` needs --features", name)
     candidate = train_on(dataset, settings, seed)
@@ -52,8 +57,20 @@ def retrain(
     active = ServingModel(registry, settings).current()
     verdict = compare(candidate, active, dataset) if active else Verdict(True, candidate.version)
     if verdict.activated:
-        registry.push(candidate)
+        model = _best_of(candidate, active, verdict) if active else candidate
+        registry.push(model)
+        verdict = replace(verdict, candidate=model.version)
     return verdict
+
+
+def _best_of(candidate: ModelBundle, active: ModelBundle, verdict: Verdict) -> ModelBundle:
+    """Custom models have no judge, so the new ones come with any change."""
+    darnn, incremental = (
+        candidate if verdict.models[name].replaced else active for name in LEARNED_MODELS
+    )
+    features = tuple(dict.fromkeys(candidate.features + active.features))
+    metadata = candidate.metadata | {"darnn": darnn.metadata.get("darnn", {})}
+    return ModelBundle(darnn.darnn, incremental.incremental, features, metadata, candidate.custom)
 
 
 def compare(candidate: ModelBundle, active: ModelBundle, dataset: Dataset) -> Verdict:
@@ -72,4 +89,12 @@ def compare(candidate: ModelBundle, active: ModelBundle, dataset: Dataset) -> Ve
     gains = np.bincount(np.unique(unseen.user, return_inverse=True)[1], old - new)
     is_better = bool(gains.sum() > _SURE * gains.std() * np.sqrt(len(gains)))
     losses = float(new.sum()), float(old.sum())
-    return Verdict(is_better, candidate.version, active.version, len(unseen), *losses)
+    reason = f"its log-loss is {'' if is_better else 'not '}clearly lower"
+    models = {
+        candidate.darnn.name: Judgement(is_better, reason),
+        candidate.incremental.name: judge(
+            candidate.incremental, active.incremental, dataset.history
+        ),
+    }
+    is_activated = any(each.replaced for each in models.values())
+    return Verdict(is_activated, candidate.version, active.version, len(unseen), *losses, models)

@@ -8,11 +8,11 @@ import numpy as np
 from touchline.models.catalog import CAUSAL_MODEL
 from touchline.models.incremental.curves import saturated
 from touchline.models.journeys import Floats
+from touchline.models.metrics import around
 from touchline.streamer.events.event import BASELINE, MILLIONTHS, NOT_CHANNELS, WHOLE
 from touchline.streamer.totals import keys as kinds
 from touchline.streamer.totals.channel_rows import NO_CAMPAIGN, Figures
 from touchline.streamer.totals.columns import Columns
-from touchline.streamer.totals.figures import around
 from touchline.streamer.totals.rows import FIRST_NAME
 from touchline.streamer.totals.unseen import Unseen
 
@@ -67,23 +67,17 @@ class _Describer:
 
     def describe(self, row: Figures, credits: _Credits, usual_value: float) -> Floats | None:
         """Returns draws of its conversions and value, unless it is unpaid or new to the model."""
-        figures, ratios = row["models"][CAUSAL_MODEL], self._unseen.effects.ratios
-        known = [at for at in credits if at < len(self._lines)]
-        ads = [at for at in known if self._lines[at].kind != "unpaid"]
+        figures, effects = row["models"][CAUSAL_MODEL], self._unseen.effects
+        known, ads = any(at < len(self._lines) for at in credits), effects.ads_among(credits)
         if not ads:
             figures |= {"evidence": "prior", "kind": "unpaid" if known else None}
             if not figures["conversions"]:  # it was not estimated, so this is no return of 0
                 figures |= {"roas": None, "roi": None}
             return None
-        # A line counts by what it may have caused, so that one in much doubt is not overlooked.
-        sizes = {at: (credits[at][0] + 1e-9) * (ratios[at].mean() + 1e-9) for at in ads}
-        for name in ("evidence", "kind"):
-            votes: dict[str, float] = defaultdict(float)
-            for at in ads:
-                votes[getattr(self._lines[at], name)] += sizes[at]
-            figures[name] = max(votes, key=votes.__getitem__)
+        figures["evidence"], figures["kind"], ratio = effects.together(
+            {at: credits[at][0] for at in ads}
+        )
         conversions = figures["conversions"]
-        ratio = np.average(ratios[ads], axis=0, weights=[credits[at][0] + 1e-9 for at in ads])
         worth = figures["value"] / conversions if conversions > 1e-6 else usual_value
         draws: Floats = np.outer([1, worth], ratio * (conversions**0.5 + self._chance).clip(0) ** 2)
         figures["intervals"] = _intervals(figures, draws, row["spend"])
@@ -91,7 +85,7 @@ class _Describer:
 
     def response(self, credits: _Credits) -> dict[str, Any]:
         """How the channel's effect answers to a change in all its spend, at the days' own level."""
-        ads = [at for at in credits if at < len(self._lines) and self._lines[at].kind != "unpaid"]
+        ads = self._unseen.effects.ads_among(credits)
         weights = [credits[at][0] + 1e-9 for at in ads]
         low, middle, high = np.average(list(map(self._elasticity, ads)), 0, weights).tolist()
         spend = self._unseen.daily.spend[ads].sum(axis=1)

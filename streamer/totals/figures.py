@@ -3,16 +3,11 @@
 from collections import defaultdict
 from typing import Any, Literal
 
-import numpy as np
-
 from touchline.models.catalog import in_order
-from touchline.models.journeys import Floats
 from touchline.models.markov.chain import Chain
 from touchline.models.markov.order import best_order
 from touchline.models.markov.removal import removal_effects
 from touchline.streamer.events.event import UNATTRIBUTED
-
-LEVEL = 0.9  # of intervals
 
 Order = int | Literal["auto"]
 Credited = tuple[float, float]  # conversions and value
@@ -27,12 +22,6 @@ def returns(conversions: float, value: float, spend: float) -> dict[str, Any]:
         "roi": value / spend - 1 if spend else None,
         "cpa": spend / conversions if conversions else None,
     }
-
-
-def around(estimate: float, draws: Floats) -> list[float]:
-    """The interval that holds LEVEL of the draws, and the estimate."""
-    low, high = np.quantile(draws, [(1 - LEVEL) / 2, (1 + LEVEL) / 2]).round(9).tolist()
-    return [min(low, estimate), max(high, estimate)]
 
 
 def add_model(channels: dict[str, Any], model: str, credits: dict[str, Credited]) -> None:
