@@ -1,179 +1,124 @@
-"""A budget plan from a summary: what each channel gets, and what to know before spending it."""
+"""A budget plan from a summary: the one entry to both rules, and the checks of what is asked."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
-from pathlib import Path
-from typing import Annotated, Any
+from numbers import Real
+from typing import Any, Literal
 
-import msgspec
-
-from touchline.models.catalog import most_trusted
+from touchline.models.catalog import CAUSAL_MODEL
 from touchline.models.errors import TouchlineError, UsageError
-from touchline.offline.budget.proportional import allocate
-from touchline.streamer.events.event import BASELINE, MILLIONTHS, UNATTRIBUTED, UNSCORED
-from touchline.streamer.namespace.fingerprint import stored_fingerprint
-from touchline.streamer.namespace.status import live_summary
-from touchline.streamer.settings import Settings
-from touchline.streamer.stores.connection import RedisConnection
-from touchline.streamer.stores.redis import RedisStore
-from touchline.streamer.totals.figures import returns
-from touchline.streamer.totals.summary import View
+from touchline.offline.budget.curves_plan import plan_on_curves
+from touchline.offline.budget.proportional import check_caps
+from touchline.offline.budget.proportional_plan import plan_in_proportion
+from touchline.offline.budget.request import CENTS, MOST_MONEY, Money, Request, cents
+from touchline.offline.budget.returns import Returns
 
-CENTS = 100
-MAX_SUMMARY_BYTES = 256 * 2**20
-STEEP_GROWTH = 3  # times a channel's past share of spend
-
-_Amount = Annotated[float, msgspec.Meta(ge=0, le=1e30)]
-
-
-class _Credit(msgspec.Struct):
-    conversions: _Amount = 0
-    value: _Amount = 0
-
-
-class _Channel(msgspec.Struct):
-    models: dict[str, _Credit]
-    spend: _Amount = 0
-
-
-class Returns(msgspec.Struct):
-    """The part of a summary that a plan needs."""
-
-    channels: dict[str, _Channel]
-
-    @classmethod
-    def of(cls, summary: object) -> "Returns":
-        return msgspec.convert(summary, cls)
-
-    @classmethod
-    def live(cls, settings: Settings, view: View) -> "Returns":
-        """From the totals in Redis."""
-        store = RedisStore(RedisConnection(settings.redis.get_secret_value()), settings.namespace)
-        if stored_fingerprint(store) is None:
-            raise TouchlineError(
-                f"no worker has run in the namespace {settings.namespace!r} yet; name another "
-                "with --namespace, or give a summary file"
-            )
-        return cls.of(live_summary(store, view))
-
-    @classmethod
-    def read(cls, path: Path) -> "Returns":
-        """From a summary file, or from the folder that `replay` or `evaluate` wrote."""
-        if path.is_dir():
-            path = next(path.glob("evaluation.json"), path / "summary.json")
-        with path.open("rb") as file:
-            content = file.read(MAX_SUMMARY_BYTES + 1)
-        try:
-            if len(content) > MAX_SUMMARY_BYTES:
-                raise ValueError(f"it is larger than {MAX_SUMMARY_BYTES >> 20} MB")
-            return cls.of(json.loads(content))
-        except (ValueError, RecursionError, msgspec.ValidationError) as error:
-            raise TouchlineError(
-                f"{path} is not a summary ({error}); save one with `replay --out DIR`, "
-                "`replay --json` or `status --json`"
-            ) from None
+Rule = Literal["curves", "proportional"]
+MAX_CHANGE = 0.3
+BREAK_EVEN = "break-even"
 
 
 def plan_budget(
-    summary: Returns,
-    total: int,
+    summary: Mapping[str, Any] | Returns,
+    total: Money | None = None,
+    *,
+    rule: Rule = "curves",
+    days: int | None = None,
+    target_return: float | str | None = None,
+    max_change: float | None = None,
+    hold: Collection[str] = (),
+    floors: Mapping[str, Money] | None = None,
+    caps: Mapping[str, Money] | None = None,
+    margin: float | None = None,
     model: str | None = None,
-    floors: Mapping[str, int] | None = None,
-    caps: Mapping[str, int] | None = None,
 ) -> dict[str, Any]:
-    """`total`, `floors` and `caps` are in cents. The plan's channels come largest first."""
-    floors, caps = floors or {}, caps or {}
-    rest = (UNATTRIBUTED, BASELINE, UNSCORED)
-    channels = {name: row for name, row in summary.channels.items() if name not in rest}
-    spend = {name: row.spend for name, row in channels.items() if row.spend >= 1 / MILLIONTHS}
-    if not channels:
+    """What `budget --json` prints. The arguments are its flags; amounts are rounded to cents."""
+    summary = summary if isinstance(summary, Returns) else Returns.of(summary)
+    hold = [hold] if isinstance(hold, str) else hold
+    _check_rule(rule, model, target_return is not None or max_change is not None or bool(hold))
+    if total is not None and target_return is not None:
+        raise UsageError("--target-return finds the total, so give only one of it and --total")
+    _check_channels(summary, [*(floors or ()), *(caps or ()), *hold])
+
+    margin = summary.margin if margin is None else _within(margin, 1e-9, 1, "the margin")
+    if target_return is not None:
+        wanted = 1 / margin if target_return == BREAK_EVEN else target_return
+        target_return = _within(wanted, 1e-9, 1e9, "--target-return")
+    scale = _scale(summary, days, is_needed=total is None)
+    past = {name: round(spend * scale * CENTS) for name, spend in summary.spend().items()}
+    request = Request(
+        past,
+        scale,
+        _total(total, sum(past.values())),
+        target_return,
+        MAX_CHANGE if max_change is None else _within(max_change, 0, 10, "--max-change"),
+        hold,
+        {name: cents(each, f"the floor of {name!r}") for name, each in (floors or {}).items()},
+        {name: cents(each, f"the cap of {name!r}") for name, each in (caps or {}).items()},
+        margin,
+    )
+    check_caps(request.floors, request.caps)
+    if rule == "proportional":
+        return plan_in_proportion(summary, request, model)
+    return plan_on_curves(summary, request, days or (summary.days.count if summary.days else None))
+
+
+def _check_rule(rule: str, model: str | None, needs_curves: bool) -> None:
+    if rule not in ("curves", "proportional"):
+        raise UsageError(f"the rule is {rule!r}; use 'curves' or 'proportional'")
+    if rule == "proportional" and needs_curves:
+        raise UsageError(
+            "--rule proportional takes no --target-return, --max-change or --hold; limit it with "
+            "--floor and --cap"
+        )
+    if rule == "curves" and model not in (None, CAUSAL_MODEL):
+        raise UsageError(
+            f"only {CAUSAL_MODEL} has response curves; to split by the returns of {model!r}, add "
+            "--rule proportional"
+        )
+
+
+def _check_channels(summary: Returns, named: Iterable[str]) -> None:
+    if not (channels := summary.real_channels()):
         raise TouchlineError(
             "the summary has no channel in its days: a budget needs touches and their costs"
         )
-    if not spend:
+    if not summary.spend():
         raise TouchlineError(
             "no channel has spend, so none has a return: give touches a `cost`, "
             "or add `spend` events"
         )
-    _check_names([*floors, *caps], channels)
-    model = _choose_model(model, channels)
-    credit = {name: row.models.get(model, _Credit()) for name, row in summary.channels.items()}
-    if not any(credit[name].conversions or credit[name].value for name in spend):
-        raise TouchlineError(
-            f"{model} credits no conversion to a channel with spend: a budget needs conversions "
-            "that follow paid touches. Use a longer period, or another --model"
-        )
-
-    basis = "value" if any(credit[name].value for name in spend) else "conversions"
-    earned = {name: getattr(credit[name], basis) / spend[name] for name in spend}
-    amounts = allocate(total, dict.fromkeys(channels, 0.0) | earned, floors, caps)
-    spent = sum(spend.values())
-    rows = {
-        name: {
-            "budget": amount / CENTS,
-            "share": amount / total,
-            "spend": channels[name].spend,
-            "spend_share": channels[name].spend / spent,
-            **returns(credit[name].conversions, credit[name].value, channels[name].spend),
-            "limit": {caps.get(name): "cap", floors.get(name): "floor"}.get(amount),
-        }
-        for name, amount in sorted(amounts.items(), key=lambda each: (-each[1], each[0]))
-    }
-    notes = _notes(rows, model, basis, credit.get(UNSCORED, _Credit()).conversions)
-    return {
-        "total": total / CENTS,
-        "model": model,
-        "basis": basis,
-        "channels": rows,
-        "notes": notes,
-    }
-
-
-def _check_names(names: list[str], channels: Mapping[str, _Channel]) -> None:
-    for name in names:
+    for name in named:
         if name not in channels:
-            nearest = ", ".join(get_close_matches(name, channels, n=5, cutoff=0))
+            nearest = ", ".join(get_close_matches(str(name), channels, n=5, cutoff=0))
             raise UsageError(f"{name!r} is no channel to spend on; the nearest names are {nearest}")
 
 
-def _choose_model(wanted: str | None, channels: Mapping[str, _Channel]) -> str:
-    present = list(dict.fromkeys(name for row in channels.values() for name in row.models))
-    name = wanted or most_trusted(present)
-    if name is None or name not in present:
+def _within(number: object, least: float, most: float, what: str) -> float:
+    if not isinstance(number, Real) or not least <= float(number) <= most:
+        raise UsageError(f"{what} is {number!r}; use a number from {least:g} to {most:g}")
+    return float(number)
+
+
+def _scale(summary: Returns, days: int | None, is_needed: bool) -> float:
+    if days is None:
+        return 1.0
+    _within(days, 1, 36_500, "--days")
+    if summary.days:
+        return days / summary.days.count
+    if is_needed or any(each.response for each in summary.credit(CAUSAL_MODEL).values()):
         raise UsageError(
-            f"the summary has no model {name or 'markov'!r}; --model may be {', '.join(present)}"
+            "the summary does not say how many days it covers, so --days cannot be used; leave it "
+            "out, or make the summary again"
         )
-    return name
+    return 1.0
 
 
-def _notes(rows: dict[str, dict[str, Any]], model: str, basis: str, unscored: float) -> list[str]:
-    notes = []
-    if basis == "conversions":
-        notes.append("no paid channel earned any value, so the split is by conversions per cost")
-    if unscored:
-        notes.append(
-            f"{model} did not score {unscored:,.0f} of the conversions, so its returns are too "
-            "low; choose days since it was pushed, or use --model markov"
-        )
-    if free := [name for name, row in rows.items() if not row["spend"] and not row["budget"]]:
-        notes.append(f"no spend, so no return and no budget without a --floor: {_some(free)}")
-    if len(paid := [name for name, row in rows.items() if row["spend"]]) == 1:
-        notes.append(f"only {paid[0]} has spend; comparing returns needs two channels with spend")
-    steep = [
-        name
-        for name in paid
-        if not rows[name]["limit"]
-        and rows[name]["share"] > STEEP_GROWTH * rows[name]["spend_share"]
-    ]
-    if steep:
-        notes.append(
-            f"over {STEEP_GROWTH} times their past share of spend, where their return may not hold "
-            f"(see --cap): {_some(steep)}"
-        )
-    return notes
-
-
-def _some(names: list[str], most: int = 8) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+def _total(given: Money | None, past: int) -> int:
+    if given is None:
+        if not 0 < past < MOST_MONEY * CENTS:
+            raise UsageError("the past spend is not from a cent to a trillion; give --total")
+        return past
+    if not (total := cents(given, "--total")):
+        raise UsageError("--total must be above 0")
+    return total

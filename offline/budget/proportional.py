@@ -38,6 +38,19 @@ def allocate(
     return {name: amounts[name] for name in returns}
 
 
+def check_caps(floors: Mapping[str, int], caps: Mapping[str, int]) -> None:
+    for name, floor in floors.items():
+        if floor > caps.get(name, floor):
+            raise UsageError(
+                f"the floor of {name!r} is above its cap; lower one or raise the other"
+            )
+
+
+def check_floors(total: int, floors: Mapping[str, int]) -> None:
+    if sum(floors.values()) > total:
+        raise UsageError("the floors add up to more than the total; lower them or raise the total")
+
+
 def _check_limits(
     total: int,
     left: int,
@@ -45,13 +58,8 @@ def _check_limits(
     floors: Mapping[str, int],
     caps: Mapping[str, int],
 ) -> None:
-    for name, floor in floors.items():
-        if floor > caps.get(name, floor):
-            raise UsageError(
-                f"the floor of {name!r} is above its cap; lower one or raise the other"
-            )
-    if sum(floors.values()) > total:
-        raise UsageError("the floors add up to more than the total; lower them or raise the total")
+    check_caps(floors, caps)
+    check_floors(total, floors)
     if sum(caps.get(name, left) for name in weights) < left:
         raise UsageError(
             "every channel with a return is capped, and the caps leave part of the total unspent; "
