@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_LINES_AROUND_ROWS = 13
+_LINES_AROUND_ROWS = 9  # besides the footnotes
 
 
 @with_settings("kafka", "redis", "namespace", "margin")
@@ -90,13 +90,12 @@ def _redraw(title: str, summary: "Summary", models: Sequence[str] | None) -> Non
     """A terminal is cleared and gets the rows that fit. A file or a pipe gets them all."""
     from rich.console import Console
 
-    from touchline.cli.tables import print_summary
+    from touchline.cli.tables import footnotes, print_summary
 
     screen = Console()
     screen.clear()
     print(f"{title}\n")
-    print_summary(
-        summary, models, max(screen.height - _LINES_AROUND_ROWS, 1) if screen.is_terminal else None
-    )
+    room = screen.height - _LINES_AROUND_ROWS - len([*footnotes(summary)])
+    print_summary(summary, models, max(room, 1) if screen.is_terminal else None)
     print("lag: unknown, since Kafka is out of reach\n" if summary["lag"] is None else "")
     sys.stdout.flush()

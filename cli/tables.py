@@ -1,15 +1,23 @@
 """Results on standard output."""
 
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import msgspec
 
 from touchline.cli.text import printable
-from touchline.models.catalog import BUILT_IN_MODELS, USUAL_MODELS, custom_model_names, in_order
+from touchline.models.catalog import (
+    BUILT_IN_MODELS,
+    CAUSAL_MODEL,
+    USUAL_MODELS,
+    custom_model_names,
+    in_order,
+)
 from touchline.models.errors import UsageError
+from touchline.streamer.totals.labels import VERDICT_WORDS, assumed_kind, rests_on
 from touchline.streamer.totals.summary import Summary
+from touchline.streamer.totals.verdicts import partial_models
 
 _MEASURES = {
     "conversions": ("{}\nconv.", ",.1f"),
@@ -18,6 +26,15 @@ _MEASURES = {
     "roi": ("ROI", "+,.0%"),
     "removal_effect": ("removal\neffect", ".3f"),
 }
+_ROUNDED_FROM = 1000  # in a brief table, a column that reaches this has no decimals
+
+_Row = dict[str, Any]  # a summary's channel, campaign or day
+
+
+class _Column(NamedTuple):
+    heading: str
+    cell: Callable[[_Row], str]
+    bound: Callable[[_Row, int], str] = lambda row, end: ""  # in the rows of `--intervals`
 
 
 def print_json(result: Any, one_line: bool = False) -> None:
@@ -60,55 +77,81 @@ def chosen_models(names: str | None, known: Sequence[str] | None = None) -> Sequ
 
 
 def print_summary(
-    summary: Summary,
-    models: Sequence[str] | None = None,
-    most_rows: int | None = None,
-    intervals: bool = True,
+    summary: Summary, models: Sequence[str] | None = None, most_rows: int | None = None
 ) -> None:
-    channels = summary["channels"]
-    present = in_order(name for each in channels.values() for name in each["models"])
-    usual = [name for name in present if name in USUAL_MODELS or name not in BUILT_IN_MODELS]
-    models = [name for name in models or usual if name in present]
-    has_spend = any(figures["spend"] for figures in channels.values())
-    columns = [(model, name) for model in models for name in _measures(model, summary, has_spend)]
-    header = ["channel", "touches", "spend"][: 2 + has_spend]
-    header += [_MEASURES[name][0].format(model) for model, name in columns]
-
-    def row(name: str, figures: dict[str, Any]) -> list[str]:
-        cells = [name, f"{figures['touches']:,.0f}", f"{figures['spend']:,.2f}"][: 2 + has_spend]
-        credits = figures["models"]
-        return cells + [figure(credits.get(m, {}).get(n), _MEASURES[n][1]) for m, n in columns]
-
-    rows = []
+    channels, columns, rows = summary["channels"], _columns(summary, models), []
     for name in sorted(
         channels, key=lambda n: (n[0] == "(", -channels[n]["spend"], -channels[n]["touches"], n)
     ):
-        figures = channels[name]
-        rows.append(row(name, figures))
-        if intervals and any("intervals" in credit for credit in figures["models"].values()):
+        row = channels[name]
+        rows.append([name, *(column.cell(row) for column in columns)])
+        # Only `--intervals` gives the other models any.
+        if any("intervals" in each for m, each in row["models"].items() if m != CAUSAL_MODEL):
             for end, label in enumerate(("  90% from", "  90% to")):
-                bounds = (
-                    figure(_bound(figures["models"][m], n, end), _MEASURES[n][1])
-                    for m, n in columns
-                )
-                rows.append([label, *[""] * (1 + has_spend), *bounds])
-        for part, narrowed in (figures.get("campaigns") or figures.get("days") or {}).items():
-            rows.append(row(f"  {part}", narrowed))
-    print_table(header, rows[:most_rows])
+                rows.append([label, *(column.bound(row, end) for column in columns)])
+        for part, narrowed in (row.get("campaigns") or row.get("days") or {}).items():
+            rows.append([f"  {part}", *(column.cell(narrowed) for column in columns)])
+    print_table(["channel", *(column.heading for column in columns)], rows[:most_rows])
     if most_rows and len(rows) > most_rows:
         print(f"… and {len(rows) - most_rows:,} more")
-    print(f"\n{summary['conversions']:,.12g} conversions worth {summary['value']:,.2f}")
+    print("", *footnotes(summary), sep="\n")
+
+
+def footnotes(summary: Summary) -> Iterator[str]:
+    """The lines under a summary's table."""
+    yield f"{summary['conversions']:,.12g} conversions worth {summary['value']:,.2f}"
     for group in filter(summary.get, ("journeys", "events")):
         counts = (f"{n:,.12g} {name.replace('_', ' ')}" for name, n in summary[group].items())
-        print(f"{group}: {', '.join(counts)}")
+        yield f"{group}: {', '.join(counts)}"
     if (summary["markov_order"] or 1) > 1:
-        print(f"Markov order: {summary['markov_order']}")
+        yield f"Markov order: {summary['markov_order']}"
+    if (margin := summary.get("margin", 1)) != 1:
+        yield f"margin: {margin * 100:g}%, so ROI is 0 at {1 / margin:,.2f} of value per 1 spent"
+    if partial := partial_models(summary["channels"]):
+        yield (
+            f"no returns under {' and '.join(partial)}: too many conversions are (unscored); "
+            "leave their days out with --from"
+        )
+    if test := summary.get("next_test"):
+        yield f"next test: a holdout of {printable(test['channel'])}, where doubt costs the most"
     if summary.get("lag") is not None:
-        print(f"lag: {summary['lag']:,} records")
+        yield f"lag: {summary['lag']:,} records"
 
 
 def figure(number: float | None, style: str) -> str:
     return "-" if number is None else format(number, style)
+
+
+def _columns(summary: Summary, chosen: Sequence[str] | None) -> list[_Column]:
+    rows = summary["channels"].values()
+    present = in_order(name for row in rows for name in row["models"])
+    usual = [name for name in present if name in USUAL_MODELS or name not in BUILT_IN_MODELS]
+    has_spend = any(row["spend"] for row in rows)
+    has_doubt = any("intervals" in row["models"].get(CAUSAL_MODEL, ()) for row in rows)
+    # Unless models are chosen, the others give only conversions, to make room for `incremental`.
+    is_brief = has_doubt and not chosen and CAUSAL_MODEL not in partial_models(summary["channels"])
+
+    def fitted(style: str, numbers: Iterable[float]) -> str:
+        return ",.0f" if is_brief and max(numbers) >= _ROUNDED_FROM else style
+
+    columns = [] if is_brief else [_Column("touches", lambda row: f"{row['touches']:,.0f}")]
+    if has_spend:
+        money = fitted(",.2f", (row["spend"] for row in rows))
+        columns.append(_Column("spend", lambda row: figure(row["spend"], money)))
+    styles = {name: style for name, (_, style) in _MEASURES.items()}
+    styles["conversions"] = fitted(styles["conversions"], [summary["conversions"]])
+    margin = summary.get("margin", 1)
+    for model in (name for name in chosen or usual if name in present):
+        measures = _measures(model, summary, has_spend)
+        measures = measures[:1] if is_brief and model != CAUSAL_MODEL else measures
+        doubted = "roi" if "roi" in measures else "conversions"
+        for name in measures:
+            columns.append(_measure_column(model, name, styles[name], margin))
+            if model == CAUSAL_MODEL and name == doubted and has_doubt:
+                columns.append(_interval_column(name, styles[name], margin))
+        if model == CAUSAL_MODEL:
+            columns += _word_columns(rows)
+    return columns
 
 
 def _measures(model: str, summary: Summary, has_spend: bool) -> list[str]:
@@ -118,6 +161,40 @@ def _measures(model: str, summary: Summary, has_spend: bool) -> list[str]:
     return ["conversions", paid if has_spend else "value", *last]
 
 
-def _bound(credit: dict[str, Any], measure: str, end: int) -> float | None:
-    bounds = credit.get("intervals", {}).get("roas" if measure == "roi" else measure)
-    return bounds[end] - (measure == "roi") if bounds else None
+def _measure_column(model: str, measure: str, style: str, margin: float) -> _Column:
+    def bound(row: _Row, end: int) -> str:
+        bounds = _bounds(row["models"][model], measure, margin)
+        return figure(bounds[end] if bounds else None, style)
+
+    return _Column(
+        _MEASURES[measure][0].format(model),
+        lambda row: figure(row["models"].get(model, {}).get(measure), style),
+        bound,
+    )
+
+
+def _interval_column(measure: str, style: str, margin: float) -> _Column:
+    def cell(row: _Row) -> str:
+        bounds = _bounds(row["models"].get(CAUSAL_MODEL, {}), measure, margin)
+        return f"{bounds[0]:{style}}".rstrip("%") + f" to {bounds[1]:{style}}" if bounds else "-"
+
+    return _Column("90%\ninterval", cell)
+
+
+def _word_columns(rows: Iterable[_Row]) -> list[_Column]:
+    """Those that have something to say of a channel."""
+
+    def column(heading: str, word: Callable[[dict[str, Any]], str | None]) -> _Column:
+        return _Column(heading, lambda row: word(row["models"].get(CAUSAL_MODEL, {})) or "-")
+
+    columns = (
+        column("rests on", rests_on),
+        column("verdict", lambda figures: VERDICT_WORDS.get(figures.get("verdict", ""))),
+        column("assumed\nkind", assumed_kind),
+    )
+    return [each for each in columns if any(each.cell(row) != "-" for row in rows)]
+
+
+def _bounds(figures: dict[str, Any], measure: str, margin: float) -> list[float] | None:
+    bounds = figures.get("intervals", {}).get("roas" if measure == "roi" else measure)
+    return [each * margin - 1 for each in bounds] if bounds and measure == "roi" else bounds

@@ -9,9 +9,11 @@ from touchline.models.bundle import ModelBundle
 from touchline.models.journeys import Floats, Ints
 from touchline.models.markov.chain import Chain
 from touchline.models.paths import Paths
+from touchline.streamer.totals.labels import rests_on
 from touchline.streamer.totals.summary import View
 
 _FIGURES = ("conversions", "value", "roas", "roi", "cpa", "removal_effect")
+_WORDS = ("evidence", "kind", "verdict")
 
 
 @dataclass(frozen=True)
@@ -34,15 +36,13 @@ class Findings:
                 row = {"channel": channel, "model": model}
                 row |= {name: figures[name] for name in ("touches", "spend")}
                 row |= {name: credit.get(name) for name in _FIGURES}
+                row |= {name: credit.get(name) for name in _WORDS} | {"evidence": rests_on(credit)}
                 for name, bounds in (credit.get("intervals") or {}).items():
                     row[f"{name}_low"], row[f"{name}_high"] = bounds or (None, None)
                 rows.append(row)
-        numbers = dict.fromkeys((name for row in rows for name in row), pl.Float64)
-        return pl.DataFrame(
-            rows,
-            {"channel": pl.String, "model": pl.String}
-            | {n: t for n, t in numbers.items() if n not in ("channel", "model")},
-        )
+        texts = ("channel", "model", *_WORDS)
+        names = dict.fromkeys([*texts[:2], *(name for row in rows for name in row)])
+        return pl.DataFrame(rows, {n: pl.String if n in texts else pl.Float64 for n in names})
 
     def transition_table(self) -> pl.DataFrame:
         """One row for each step that was taken. At order k, `from` is the last k channels."""
