@@ -1,22 +1,26 @@
 """The answer in plain words."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal
 
 from touchline.models.catalog import CAUSAL_MODEL
 from touchline.offline.report.page import Opening
 from touchline.offline.report.ranking import Channel, Ranking, largest, summed
 from touchline.offline.report.wording import amount, count, listed, percent, shortened
 from touchline.streamer.events.event import BASELINE, UNATTRIBUTED, UNSCORED
+from touchline.streamer.totals.labels import rests_on
+from touchline.streamer.totals.verdicts import verdict
 
-Verdict = Literal["gains", "unclear", "loses", "unseen"]
-
-_VERDICTS: dict[Verdict, str] = {
-    "gains": "Credited with more than their cost",
+_VERDICTS = {
+    "pays_back": "Above break-even",
     "unclear": "May or may not pay back",
-    "loses": "Credited with less than their cost",
-    "unseen": "Cannot be judged, having spend but no touches",
+    "loses": "Below break-even",
 }
+_EVIDENCE = {
+    "experiment": "an experiment",
+    "spend": "changes in daily spend",
+    "timing": "the timing of touches",
+}
+_NO_EVIDENCE = "The data does not yet show what any channel causes"
 _NOTABLE_GAP = 0.03
 
 
@@ -24,19 +28,13 @@ def opening(
     title: str, facts: Sequence[tuple[str, str]], ranking: Ranking, notes: Sequence[str] = ()
 ) -> Opening:
     if ranking.credited.get(ranking.lead):
-        headline, *points = (*_returns(ranking), *_uncredited(ranking), *_disagreement(ranking))
+        parts = (_returns, _evidence, _next_test, _uncredited, _disagreement)
+        headline, *points = (words for part in parts for words in part(ranking))
     elif (points := [*_uncredited(ranking)]) or any(ranking.credited.values()):
         headline = f"The {ranking.lead} model credits no conversion to a channel"
     else:
         return Opening(title, facts, "There are no conversions to attribute", [], notes)
     return Opening(title, facts, headline, points, [*_cautions(ranking), *notes])
-
-
-def verdict(channel: Channel, model: str) -> Verdict:
-    if channel.touches == 0:
-        return "unseen"
-    low, high = channel.interval(model, "roas") or [channel.models[model]["roas"]] * 2
-    return "gains" if low > 1 else "loses" if high < 1 else "unclear"
 
 
 def with_interval(channel: Channel, model: str, measure: str) -> str:
@@ -46,46 +44,96 @@ def with_interval(channel: Channel, model: str, measure: str) -> str:
     return written(channel.models[model][measure]) + doubt
 
 
+def break_even(ranking: Ranking) -> str:
+    if ranking.margin == 1:
+        return "Break-even is 1, since no margin is set."
+    return f"At a margin of {ranking.margin * 100:g}%, break-even is {amount(1 / ranking.margin)}."
+
+
 def _returns(ranking: Ranking) -> Iterator[str]:
     """The headline, then its details. Only large channels are named: a tiny one may be lucky."""
     lead, paid = ranking.lead, _named(largest(ranking.paid))
     if not any(each.models[lead]["conversions"] for each in paid):
-        first, *rest = sorted(ranking.channels, key=lambda c: -ranking.share(c, lead))[:3]
-        yield f"{_name(first)} earns the most credit: {percent(ranking.share(first, lead))} of it"
-        shares = [f"{_name(each)} ({percent(ranking.share(each, lead))})" for each in rest]
-        yield f"That is under the {lead} model." + (f" Next: {listed(shares)}." if rest else "")
-        if not ranking.paid:
-            yield "The data has no spend, so this page cannot say which channels pay back."
+        yield from _shares(ranking)
+    else:
+        yield from _paid_returns(ranking, paid)
+    if unjudged := [_name(each) for each in paid if each.has_no_return(lead)]:
+        why = "the model has no estimate" if lead == CAUSAL_MODEL else "there are no touches"
+        yield f"Cannot be judged, since there is spend but {why}: {listed(unjudged)}."
+
+
+def _shares(ranking: Ranking) -> Iterator[str]:
+    lead = ranking.lead
+    known = [each for each in ranking.channels if not each.is_assumed(lead)]
+    known.sort(key=lambda each: -ranking.share(each, lead))
+    if known and (share := ranking.share(known[0], lead)):
+        among = _among(ranking, ranking.channels)
+        yield f"{_name(known[0])} earns the most credit{among}: {percent(share)} of it"
+        shares = [f"{_name(each)} ({percent(ranking.share(each, lead))})" for each in known[1:3]]
+        yield f"That is under the {lead} model." + (f" Next: {listed(shares)}." if shares else "")
+    else:
+        yield _NO_EVIDENCE
+    if not ranking.paid:
+        yield "The data has no spend, so this page cannot say which channels pay back."
+
+
+def _paid_returns(ranking: Ranking, paid: Sequence[Channel]) -> Iterator[str]:
+    lead, is_cut = ranking.lead, len(paid) < len(ranking.paid)
+    known = [each for each in paid if not (each.has_no_return(lead) or each.is_assumed(lead))]
+    if not any(each.models[lead]["conversions"] for each in known):
+        yield _NO_EVIDENCE
         return
-    whole = summed("", [each for each in ranking.paid if each.touches != 0]).models[lead]
-    among = f" of the {len(paid)} largest paid channels" if len(paid) < len(ranking.paid) else ""
+    measured = [each for each in ranking.paid if not each.has_no_return(lead)]
+    whole = summed("", measured).models[lead]
+    subject = "paid channels" if measured == ranking.paid else "the paid channels that it can judge"
+    among = _among(ranking, paid) or f" of the {len(paid)} largest paid channels" * is_cut
     if not ranking.has_value:
-        best = min(paid, key=lambda each: each.models[lead]["cpa"] or float("inf"))
+        best = min(known, key=lambda each: each.models[lead]["cpa"] or float("inf"))
         yield f"{_name(best)} converts most cheaply{among}: {amount(best.models[lead]['cpa'])} each"
         yield (
-            f"Under the {lead} model, paid channels cost {amount(whole['cpa'])} a conversion. "
+            f"Under the {lead} model, {subject} cost {amount(whole['cpa'])} a conversion. "
             "Conversions have no value in this data, so there is no return to give."
         )
         return
-    paid.sort(key=lambda each: -each.models[lead]["roas"])
-    best = paid[0]
+    known.sort(key=lambda each: -each.models[lead]["roas"])
+    best = known[0]
     yield f"{_name(best)} returns the most{among}: {amount(best.models[lead]['roas'])} per 1 spent"
     yield (
-        f"Under the {lead} model, paid channels together return {amount(whole['roas'])} in "
-        "conversion value per 1 spent."
+        f"Under the {lead} model, {subject} together return {amount(whole['roas'])} in "
+        f"conversion value per 1 spent. {break_even(ranking)}"
         + " Brackets hold 90% intervals."
         * bool(best.interval(lead, "roas"))
     )
-    for kind, words in _VERDICTS.items():
-        if judged := [each for each in paid if verdict(each, lead) == kind]:
-            names = [_with_return(each, lead) for each in judged]
-            yield f"{words}{among and ', of those'}: {listed(names)}."
+    for name, words in _VERDICTS.items():
+        if judged := [each for each in known if ranking.verdict(each) == name]:
+            names = [f"{_name(each)} {with_interval(each, lead, 'roas')}" for each in judged]
+            yield f"{words}{', of the largest' * is_cut}: {listed(names)}."
 
 
-def _with_return(channel: Channel, model: str) -> str:
-    if channel.touches == 0:
-        return _name(channel)
-    return f"{_name(channel)} {with_interval(channel, model, 'roas')}"
+def _among(ranking: Ranking, channels: Sequence[Channel]) -> str:
+    return " of the channels with evidence" * any(c.is_assumed(ranking.lead) for c in channels)
+
+
+def _evidence(ranking: Ranking) -> Iterator[str]:
+    lead, channels = ranking.lead, _named(largest(ranking.paid) or ranking.top)
+    channels = [each for each in channels if not each.has_no_return(lead)]
+    if assumed := [_name(each) for each in channels if each.is_assumed(lead)]:
+        yield f"No verdict, since only a prior is behind the figure: {listed(assumed)}."
+    parts = [
+        f"{words} for {listed(names)}"
+        for evidence, words in _EVIDENCE.items()
+        if (names := [_name(c) for c in channels if rests_on(c.models[lead]) == evidence])
+    ]
+    if parts:
+        yield f"The evidence is {'; '.join(parts)}."
+
+
+def _next_test(ranking: Ranking) -> Iterator[str]:
+    if (test := ranking.next_test) and ranking.lead == CAUSAL_MODEL:
+        yield (
+            f"The test most worth running next is a holdout of “{shortened(test['channel'])}”. "
+            f"It spent {amount(test['spend'])}, and the doubt about it costs the most."
+        )
 
 
 def _uncredited(ranking: Ranking) -> Iterator[str]:
@@ -122,7 +170,8 @@ def _disagreement(ranking: Ranking) -> Iterator[str]:
         flattered = [
             _name(each)
             for each in _named(largest(ranking.paid))
-            if each.models["last_touch"]["roas"] > 1 and verdict(each, lead) == "loses"
+            if verdict(each.models["last_touch"], ranking.margin) == "pays_back"
+            and ranking.verdict(each) == "loses"
         ]
         if flattered:
             yield f"Paying back under last_touch, but not under {lead}: {listed(flattered)}."
@@ -132,9 +181,12 @@ def _cautions(ranking: Ranking) -> Iterator[str]:
     if ranking.lead == CAUSAL_MODEL:
         yield (
             "Only the incremental model tries to measure what ads caused; the others share credit "
-            "among whatever buyers saw. It too can overrate ads aimed at people who were about to "
-            "buy, so test a large change with a holdout first."
+            "among whatever buyers saw. An experiment is its firmest evidence. Spend and timing "
+            "can mislead where ads follow demand, and a prior is only what is usual for a kind of "
+            "channel. So check the assumed kinds, and test a large change with a holdout first."
         )
+        if not any("intervals" in each.models[CAUSAL_MODEL] for each in ranking.channels):
+            yield "These figures have no intervals, and so no verdicts. Train the model again."
     else:
         yield (
             f"The {ranking.lead} model shares credit among whatever buyers saw, which is not what "

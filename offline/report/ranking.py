@@ -6,14 +6,13 @@ from math import isclose
 from typing import Any
 
 from touchline.models.catalog import most_trusted
-from touchline.models.rules import RULE_MODELS
 from touchline.offline.report.plotting import GREY, PALETTE
-from touchline.streamer.events.event import BASELINE, UNATTRIBUTED, UNSCORED
-from touchline.streamer.totals.figures import returns
+from touchline.streamer.events.event import NOT_CHANNELS
+from touchline.streamer.totals.groups import group_figures
+from touchline.streamer.totals.labels import rests_on
+from touchline.streamer.totals.verdicts import Verdict, partial_models, verdict
 
 SHOWN = 10
-_NOT_CHANNELS = (BASELINE, UNATTRIBUTED, UNSCORED)
-_MOST_UNSCORED = 0.02
 _CRUMB = 1e-6
 
 
@@ -29,18 +28,18 @@ class Channel:
         bounds: list[float] | None = self.models[model].get("intervals", {}).get(measure)
         return bounds
 
+    def has_no_return(self, model: str) -> bool:
+        """It spends, but the model cannot say to what effect."""
+        return self.spend > 0 and self.models[model]["roas"] is None
+
+    def is_assumed(self, model: str) -> bool:
+        """Its figure rests on a prior alone, so the page neither judges nor praises it."""
+        return rests_on(self.models[model]) == "prior"
+
 
 def summed(name: str, channels: Sequence[Channel]) -> Channel:
-    """Ratios come from the sums. Intervals do not add up, so a group has none."""
-    spend = sum(each.spend for each in channels)
-
-    def total(model: str, measure: str) -> float:
-        return float(sum(each.models[model][measure] for each in channels))
-
-    models = {
-        m: returns(total(m, "conversions"), total(m, "value"), spend) for m in channels[0].models
-    }
-    return Channel(name, spend, models, is_group=True)
+    models = group_figures([(each.spend, each.models) for each in channels])
+    return Channel(name, sum(each.spend for each in channels), models, is_group=True)
 
 
 def largest(channels: Sequence[Channel]) -> list[Channel]:
@@ -62,22 +61,21 @@ def _credits(figures: dict[str, Any]) -> dict[str, Any]:
 
 
 class Ranking:
-    def __init__(self, channels: dict[str, Any]) -> None:
+    def __init__(self, results: dict[str, Any]) -> None:
+        """`results` are a summary or an evaluation."""
+        channels = results["channels"]
+        self.margin: float = results.get("margin", 1)
+        self.next_test: dict[str, Any] | None = results.get("next_test")
         self.rows = {
             n: Channel(n, each["spend"], _credits(each), each.get("touches"))
             for n, each in channels.items()
         }
         self.models: list[str] = list(next(iter(channels.values()))["models"]) if channels else []
-        # Such a model's credit covers fewer days than the spend, so its returns are too low.
-        self.partial = [
-            model
-            for model in self.models
-            if model not in RULE_MODELS and self.share_of(UNSCORED, model) > _MOST_UNSCORED
-        ]
+        self.partial = partial_models(channels)
         self.whole = [model for model in self.models if model not in self.partial]
         self.lead = most_trusted(self.whole) or ""
 
-        real = [each for name, each in self.rows.items() if name not in _NOT_CHANNELS]
+        real = [each for name, each in self.rows.items() if name not in NOT_CHANNELS]
         self.spend = sum(each.spend for each in real)
         self.credited = {m: sum(c.models[m]["conversions"] for c in real) for m in self.models}
         self.channels = sorted(real, key=lambda each: (-self._size(each), -(each.touches or 0)))
@@ -89,6 +87,12 @@ class Ranking:
             c["value"] and not isclose(c["value"], c["conversions"], rel_tol=1e-6) for c in credits
         )
         self._colours = {c.name: hue for c, hue in zip(self.top, PALETTE, strict=False)}
+
+    def verdict(self, channel: Channel) -> Verdict | None:
+        """Under the lead. A summary holds only `incremental`'s verdicts."""
+        figures = channel.models[self.lead]
+        found: Verdict | None = figures.get("verdict", verdict(figures, self.margin))
+        return None if channel.is_group else found
 
     def share(self, channel: Channel, model: str) -> float:
         """Of the conversions that the model credits to channels."""

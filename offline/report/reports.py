@@ -20,11 +20,7 @@ if TYPE_CHECKING:
 
 
 def write_report(findings: "Findings", directory: Path) -> None:
-    summary, view, ranking = (
-        findings.summary,
-        findings.view,
-        Ranking(findings.summary["channels"]),
-    )
+    summary, view, ranking = findings.summary, findings.view, Ranking(findings.summary)
     facts = [(count(summary["conversions"]), "conversions")]
     facts += [(amount(summary["value"]), "conversion value")] * ranking.has_value
     facts += [(amount(ranking.spend), "spend")] * bool(ranking.paid)
@@ -46,7 +42,7 @@ def write_report(findings: "Findings", directory: Path) -> None:
 def write_evaluation_report(
     results: dict[str, Any], incremental: "Incremental | None", directory: Path
 ) -> None:
-    ranking, data = Ranking(results["channels"]), results["data"]
+    ranking, data = Ranking(results), results["data"]
     facts = [
         (count(data[part][name]), f"{words} {name}")
         for part, words in (("training", "training"), ("held_out", "held-out"))

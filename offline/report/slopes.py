@@ -18,7 +18,7 @@ _MEANINGS = {
     "markov": "by the conversions whose route would break without the channel",
     "shapley": "by what the channel adds to each mix of the others",
     "darnn": "to the touches that best help a neural network predict a conversion",
-    "incremental": "by how far a touch raised the rate of buying; the rest goes to no channel",
+    "incremental": "by what the channel caused, seen or unseen; the rest goes to no channel",
 }
 _OTHER_MEANING = "a custom model, or one that is here for comparison"
 

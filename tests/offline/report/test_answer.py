@@ -11,6 +11,7 @@ from tests.histories import event, write_events
 from touchline.offline.analysis.findings import Findings
 from touchline.offline.results import save_findings
 from touchline.streamer.totals.figures import returns
+from touchline.streamer.totals.verdicts import judge
 
 
 def words(folder="out"):
@@ -33,6 +34,10 @@ def findings(spend, **models):
         }
         for name in sorted(names)
     }
+    for row in channels.values():
+        if figures := row["models"].get("incremental"):
+            figures["intervals"] = {"roas": [figures["roas"]] * 2 if row["spend"] else None}
+    judge(channels, margin=1, has_value=True)
     order = 1 if "markov" in models else None
     totals = {"conversions": 10, "value": 100, "journeys": {"converted": 10}, "events": {}}
     return Findings(totals | {"markov_order": order, "channels": channels})
@@ -54,7 +59,7 @@ SEEN = {"a": (8, 80), "b": (2, 20)}
             [
                 "“b” returns the most: 3.00",
                 "together return 1.33",
-                "less than their cost: “a” 0.50",
+                "Below break-even: “a” 0.50",
                 "an estimated 60% would have happened without",
                 "under last_touch, but not under incremental: “a”",
             ],
@@ -71,7 +76,7 @@ SEEN = {"a": (8, 80), "b": (2, 20)}
             findings({"a": 20, "b": 1}, markov={"a": (8, 0), "b": (2, 0)}),
             ["“b” converts most cheaply: 0.50 each", "no value"],
         ),
-        (findings({"a": 20, "tv": 5}, markov=SEEN), ["spend but no touches: “tv”."]),
+        (findings({"a": 20, "tv": 5}, markov=SEEN), ["there are no touches: “tv”."]),
         (
             findings({"a": 20}, markov=SEEN, incremental={"(baseline)": (10, 100)}),
             ["incremental model credits no conversion", "100% would have happened"],

@@ -12,6 +12,7 @@ from touchline.offline import api
 from touchline.offline.simulation import simulate
 
 CHANNELS = ["Return by channel", "Conversions by channel", "Where the models disagree"]
+EVIDENCE = "What each figure rests on"
 STEPS = ["What follows each channel", "The Markov graph"]
 DECAY = "How long an ad keeps working"
 MARKUP = [
@@ -29,17 +30,19 @@ def table(*rows):
 
 def test_the_demo_leads_with_incremental_and_its_intervals(touchline, opened):
     result = touchline("demo", "--users", 2000)
-    models, headings, _, first_row = result.out.splitlines()[:4]
-    assert {"markov", "darnn", "incremental"} <= set(models.split())
-    assert headings.count("ROI") == first_row.count("%") == len(models.split())
+    assert {"markov", "darnn", "incremental"} <= set(result.out.splitlines()[0].split())
+    assert "experiment" in result.out
     assert str(Path("touchline-demo/report.html").resolve()) in result.err
 
     report = opened("touchline-demo")
     journeys = [*STEPS, "Top paths", "Time to convert"]
-    assert report.titles == [*CHANNELS, "Every channel", *journeys, DECAY, "Learning curves"]
+    credit = [*CHANNELS[:2], EVIDENCE, CHANNELS[2], "Every channel"]
+    assert report.titles == [*credit, *journeys, "Learning curves"]
     channels = json.loads(Path("touchline-demo/summary.json").read_text())["channels"]
     paid = {name: each["models"]["incremental"] for name, each in channels.items() if each["spend"]}
-    best = max(paid, key=lambda name: paid[name]["roas"])
+    assert paid["TV"]["conversions"] > 0 == channels["TV"]["touches"]
+    judged = [name for name in paid if paid[name]["evidence"] != "prior"]
+    best = max(judged, key=lambda name: paid[name]["roas"])
     low, high = paid[best]["intervals"]["roas"]
     assert f"“{best}” {paid[best]['roas']:.2f} ({low:.2f}–{high:.2f})" in report.opening
     assert "Only the incremental model tries to measure" in report.opening
@@ -55,7 +58,7 @@ def test_an_evaluation_shows_its_trials(touchline, opened):
     flags = ["--models", "darnn,incremental,linear", "--truth", "truth.json", "--out", "out"]
     results = touchline("evaluate", "shop.parquet", *flags, "--json").json()
     report = opened("out")
-    assert report.titles[4:] == [
+    assert report.titles[report.titles.index("Every channel") + 1 :] == [
         *("Credit against the truth", "Predicting who converts", "Budget curves", DECAY),
         *("Credit by position", "Clicks or impressions (λ)", "Learning curves"),
     ]
