@@ -3,15 +3,15 @@
 from datetime import date, timedelta
 from typing import Any
 
-from touchline.streamer.events.event import BASELINE, UNATTRIBUTED, UNSCORED
+from touchline.streamer.events.event import NOT_CHANNELS
 from touchline.streamer.monitoring.metrics import BusinessMetrics
-from touchline.streamer.totals.figures import returns
+from touchline.streamer.totals.groups import group_figures
+from touchline.streamer.totals.labels import assumed_kind, rests_on
 from touchline.streamer.totals.summary import Summary, View
 
 TOP_CHANNELS = 20
 OTHER = "(other)"
 _WINDOW_DAYS = (7, 30)
-_ALWAYS_SHOWN = (UNATTRIBUTED, BASELINE, UNSCORED)
 
 
 def windows(today: date) -> dict[str, View]:
@@ -22,34 +22,40 @@ def windows(today: date) -> dict[str, View]:
 def set_window(metrics: BusinessMetrics, window: str, summary: Summary) -> None:
     metrics.set(metrics.conversions, summary["conversions"], window)
     metrics.set(metrics.value, summary["value"], window)
+    metrics.set(metrics.break_even, 1 / summary["margin"])
+    if test := summary["next_test"]:
+        metrics.set(metrics.next_test, 1, window, test["channel"])
     for channel, row in _bounded(summary["channels"]).items():
         metrics.set(metrics.spend, row["spend"], window, channel)
         for model, credit in row["models"].items():
-            labels = window, channel, model
-            metrics.set(metrics.credited_conversions, credit["conversions"], *labels)
-            metrics.set(metrics.credited_value, credit["value"], *labels)
-            metrics.set(metrics.roas, credit["roas"], *labels)
-            metrics.set(metrics.removal_effect, credit.get("removal_effect"), *labels)
+            _set_credit(metrics, credit, window, channel, model)
+
+
+def _set_credit(metrics: BusinessMetrics, credit: dict[str, Any], *labels: str) -> None:
+    metrics.set(metrics.credited_conversions, credit["conversions"], *labels)
+    metrics.set(metrics.credited_value, credit["value"], *labels)
+    metrics.set(metrics.roas, credit["roas"], *labels)
+    metrics.set(metrics.cpa, credit["cpa"] or None, *labels)  # it is 0 where there is no spend
+    metrics.set(metrics.removal_effect, credit.get("removal_effect"), *labels)
+    for name, bounds in credit.get("intervals", {}).items():
+        for bound, end in zip(("low", "high"), bounds or (), strict=False):
+            metrics.set(metrics.intervals[name], end, *labels, bound)
+    if "evidence" in credit:
+        words = rests_on(credit) or "", assumed_kind(credit) or ""
+        metrics.set(metrics.evidence, 1, *labels, *words)
+    if verdict := credit.get("verdict"):
+        metrics.set(metrics.verdict, 1, *labels, verdict)
 
 
 def _bounded(channels: dict[str, Any]) -> dict[str, Any]:
     # A channel that is really named (other) goes in with the rest.
     ranked = sorted(
-        channels.keys() - {*_ALWAYS_SHOWN, OTHER},
+        channels.keys() - {*NOT_CHANNELS, OTHER},
         key=lambda name: (-channels[name]["spend"], -channels[name]["touches"], name),
     )
-    named = {*ranked[:TOP_CHANNELS], *_ALWAYS_SHOWN}
+    named = {*ranked[:TOP_CHANNELS], *NOT_CHANNELS}
     shown = {name: row for name, row in channels.items() if name in named}
     if rest := [row for name, row in channels.items() if name not in named]:
-        shown[OTHER] = _summed(rest)
+        members = [(row["spend"], row["models"]) for row in rest]
+        shown[OTHER] = {"spend": sum(each for each, _ in members), "models": group_figures(members)}
     return shown
-
-
-def _summed(rows: list[Any]) -> dict[str, Any]:
-    """Several channels as one. Removal effects do not add up, so it has none."""
-    spend, models = sum(row["spend"] for row in rows), {}
-    for model in rows[0]["models"]:
-        credits = [row["models"][model] for row in rows]
-        conversions, value = (sum(c[name] for c in credits) for name in ("conversions", "value"))
-        models[model] = returns(conversions, value, spend)
-    return {"spend": spend, "models": models}

@@ -111,12 +111,25 @@ class BusinessMetrics(_NamespaceMetrics):
         self.journeys = gauge("journeys", "Journeys open, converted or timed out.", "status")
         self.conversions = gauge("conversions", "All conversions.", "window")
         self.value = gauge("value", "Their value.", "window")
+        self.break_even = gauge("break_even_roas", "The ROAS that pays back: 1 over the margin.")
 
         # By channel: those that spend most, and `(other)` for the rest.
         self.spend = gauge("channel_spend", "A channel's spend.", "window", "channel")
         self.credited_conversions = gauge("channel_conversions", "Credited conversions.", *credit)
         self.credited_value = gauge("channel_value", "Credited value.", *credit)
-        self.roas = gauge("channel_roas", "Credited value over spend, if there is any.", *credit)
+        self.roas = gauge("channel_roas", "Credited value over spend, if it can be given.", *credit)
+        self.cpa = gauge("channel_cpa", "Spend over credited conversions, likewise.", *credit)
         self.removal_effect = gauge(
             "channel_removal_effect", "The share of conversions lost without it.", *credit
         )
+
+        # Only `incremental` has these. `bound` is low or high.
+        self.intervals = {
+            name: gauge(f"channel_{name}_bound", "An end of its 90% interval.", *credit, "bound")
+            for name in ("conversions", "value", "roas")
+        }
+        self.evidence = gauge(
+            "channel_evidence", "1 for what the figure rests on.", *credit, "evidence", "kind"
+        )
+        self.verdict = gauge("channel_verdict", "1 for its verdict, if any.", *credit, "verdict")
+        self.next_test = gauge("next_test", "1 for the channel to test next.", "window", "channel")

@@ -55,7 +55,7 @@ def test_only_the_gpu_override_builds_for_a_gpu():
 
 @pytest.mark.chaos
 @pytest.mark.real_kafka
-def test_the_compose_commands_lead_to_darnn_credits(live, monkeypatch):
+def test_the_compose_commands_lead_to_learned_credits(live, monkeypatch):
     stack, started, metrics = services(), {}, f"127.0.0.1:{free_port()}"
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:/usr/bin:/bin")
     del live.given["partitions"]
@@ -101,4 +101,6 @@ def test_the_compose_commands_lead_to_darnn_credits(live, monkeypatch):
     for record in credited:
         assert sum(touch["credit"]["darnn"] for touch in record["touches"]) == pytest.approx(1)
     wait_until(lambda: live.read("channels"), "a summary", 60)
-    assert json.loads(live.read("channels")[-1])["channels"]["email"]["models"]["darnn"]["roas"] > 0
+    email = json.loads(live.read("channels")[-1])["channels"]["email"]["models"]
+    assert email["darnn"]["roas"] > 0
+    assert email["incremental"]["roas"] > 0 and email["incremental"]["verdict"]

@@ -12,6 +12,7 @@ from tests.deploy.watching import HOSTILE, address_of, get, samples, total
 from tests.histories import encode, event
 from tests.integration.live import Live
 from tests.models.builders import random_journeys
+from tests.offline.report.summaries import judged_summary
 from touchline.models.darnn.inputs import Vocabulary
 from touchline.models.errors import UsageError
 from touchline.offline.replay.run import replay
@@ -64,6 +65,16 @@ def test_channels_are_bounded_and_the_rest_is_a_ratio_of_sums():
     assert sum(figures("value", model="markov").values()) == pytest.approx(summary["value"])
     assert figures("roas", model="linear")["(other)"] == pytest.approx(340 / spend["(other)"])
     assert "(other)" not in figures("removal_effect")
+
+
+def test_the_rest_has_no_return_if_one_of_them_cannot_be_judged():
+    channels = {f"c{n}": (1, "spend", "awareness", 2, (1.5, 3)) for n in range(TOP_CHANNELS + 1)}
+    set_window(metrics := BusinessMetrics("shop"), "all", judged_summary(channels=channels))
+    text, rest = metrics.render().decode(), {"channel": "(other)", "model": "incremental"}
+    assert [value for _, value in samples(text, "touchline_channel_value", **rest)] == [200]
+    for name in ("roas", "cpa", "verdict"):
+        assert len(samples(text, f"touchline_channel_{name}", model="incremental")) == TOP_CHANNELS
+        assert not samples(text, f"touchline_channel_{name}", **rest)
 
 
 def test_unknown_values_are_counted_by_field():

@@ -2,8 +2,11 @@
 
 import json
 import re
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from string import Template
+from threading import Thread
 
 import pytest
 import yaml
@@ -14,12 +17,18 @@ from scripts.server import wait_until
 from tests.deploy.watching import HOSTILE, ROOT, address_of
 from tests.histories import end_of, event, history
 from tests.models.builders import tiny_bundle
+from tests.offline.report.summaries import judged_summary
 from touchline.models.bundle import ModelBundle
+from touchline.streamer.monitoring.business import set_window
+from touchline.streamer.monitoring.metrics import BusinessMetrics
 from touchline.streamer.namespace.registry import Registry
 
 CONFIG = ROOT / "deploy/prometheus"
 RULES = yaml.safe_load((CONFIG / "alerts.yml").read_text())["groups"][0]["rules"]
-DASHBOARDS = [json.loads(p.read_text()) for p in (ROOT / "deploy/grafana/dashboards").iterdir()]
+DASHBOARDS = {
+    path.stem: json.loads(path.read_text())
+    for path in (ROOT / "deploy/grafana/dashboards").iterdir()
+}
 WATCHED = {"metrics": "127.0.0.1:0", "summary_interval": "0.3s"}
 
 
@@ -36,12 +45,75 @@ def test_every_alert_fires_when_it_should_and_only_then():
     }
 
 
-def dashboard_queries():
-    for dashboard in DASHBOARDS:
-        chosen = {v["name"]: v["current"]["value"] for v in dashboard["templating"]["list"]}
-        for panel in dashboard["panels"]:
-            for target in panel["targets"]:
-                yield Template(target["expr"]).substitute(chosen, __rate_interval="1m")
+def dashboard_queries(dashboard, **choices):
+    """By panel and then by target, as the dashboard opens unless `choices` say otherwise."""
+    chosen = {v["name"]: v["current"]["value"] for v in dashboard["templating"]["list"]} | choices
+    return {
+        panel["title"]: {
+            target["refId"]: Template(target["expr"]).substitute(chosen, __rate_interval="1m")
+            for target in panel["targets"]
+        }
+        for panel in dashboard["panels"]
+    }
+
+
+@contextmanager
+def serving(page):
+    """The address of a server that answers with what `page` returns."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/plain; version=0.0.4")
+            self.end_headers()
+            self.wfile.write(page())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def test_the_marketing_dashboard_follows_verdicts_and_the_margin(tmp_path):
+    metrics, panels = BusinessMetrics("shop"), dashboard_queries(DASHBOARDS["marketing"])
+    with serving(lambda: metrics.render()) as address:
+        job = {"job_name": "touchline", "static_configs": [{"targets": [address]}]}
+        config = {"global": {"scrape_interval": "200ms"}, "scrape_configs": [job]}
+        with PrometheusServer(tmp_path / "prometheus", config) as prometheus:
+
+            def shown(title, label="channel"):
+                return {
+                    target: {labels.get(label): value for labels, value in prometheus.query(query)}
+                    for target, query in panels[title].items()
+                }
+
+            def show(summary, state):
+                nonlocal metrics
+                set_window(fresh := BusinessMetrics("shop"), "30d", summary)
+                metrics, expected = fresh, {"A": {None: state}}
+                wait_until(lambda: shown("The incremental model") == expected, "a scrape", 60)
+
+            assert shown("The incremental model") == {"A": {None: 0}}
+            show(judged_summary(margin=0.6), state=2)
+            assert shown("Return on spend ($model)") == {
+                "pays_back": {"social": 3},
+                "unclear": {"search": 1.5},
+                "loses": {"tv": 0.4},
+                "prior": {"coupons": 9},
+                "no_verdict": {},
+            }
+            assert shown("Break-even") == {"A": {None: pytest.approx(1 / 0.6)}}
+            assert shown("Test next") == {"A": {"coupons": 1}}
+            table = "What each return rests on (incremental)"
+            assert [shown(table)[end]["tv"] for end in "CD"] == [0.1, 0.8]
+            assert {"awareness", "new", "unpaid"} < shown(table, "kind")["A"].keys()
+            assert shown("Cost per conversion ($model)")["A"]["tv"] == 25
+
+            show(judged_summary(unscored=900), state=1)
+            for title in ("Return on spend ($model)", "Cost per conversion ($model)"):
+                assert not any(shown(title).values())
 
 
 def expected_figures(live, today):
@@ -63,7 +135,7 @@ def expected_figures(live, today):
 
 def business_figures(prometheus):
     """Under a plain sum, which any second copy would double."""
-    names = '{__name__=~"touchline_(conversions|value|channel_.*)"}'
+    names = '{__name__=~"touchline_(channel_)?(spend|conversions|value|roas|removal_effect)"}'
     figures = {}
     for labels, value in prometheus.query(f"sum by (__name__, window, channel, model) ({names})"):
         name = labels["__name__"].removeprefix("touchline_")
@@ -110,8 +182,12 @@ def test_dashboards_have_data_and_figures_equal_status_through_a_restart(live, t
         wait_until(lambda: business_figures(prometheus) == expected, "the figures of status", 60)
         for name in HOSTILE:
             assert business_figures(prometheus)["channel_value", "7d", name, "darnn"] == 7
-        for query in dashboard_queries():
-            assert any(value == value for _, value in prometheus.query(query)), query  # not NaN
+        # These channels are new to the tiny model, so another test covers `incremental`'s queries.
+        for dashboard in DASHBOARDS.values():
+            panels = dashboard_queries(dashboard, model="darnn").values()
+            for query in (query for panel in panels for query in panel.values()):
+                if not re.search("incremental|verdict|evidence|next_test", query):
+                    assert any(v == v for _, v in prometheus.query(query)), query  # not NaN
         for name in {name for rule in RULES for name in re.findall(r"touchline_\w+", rule["expr"])}:
             assert prometheus.query(name), name
 
