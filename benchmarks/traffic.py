@@ -9,12 +9,12 @@ from unittest.mock import patch
 import polars as pl
 
 from benchmarks.harness import require
-from touchline.offline.simulation import WORLDS, Simulation, simulate
+from touchline.offline.simulation import IMPRESSION_WORLDS, WORLDS, Simulation, simulate
 from touchline.offline.simulation.parameters import Visitors
 from touchline.streamer.totals.summary import Summary
 
 FEATURES = {"features": "device,segment"}
-CHANNELS = len(WORLDS["shop"].channels)
+CHANNELS = len(IMPRESSION_WORLDS["shop"].channels)
 WARM_UP_DAYS = 20  # the first journeys time out on day 14, and are dropped on day 17
 IS_CONVERSION = pl.col("type") == "conversion"
 
@@ -23,7 +23,7 @@ def shop(
     users: int, days: int = 60, seed: int = 1, channels: int = CHANNELS, length: int = 1
 ) -> Simulation:
     """Users arrive steadily. `length` times the touches last as long, and convert as often."""
-    world = WORLDS["shop"]
+    world = IMPRESSION_WORLDS["shop"]
     visitors = world.traffic
     assert isinstance(visitors, Visitors)
     copies = []

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from touchline.models.journeys import Floats
 
 LEVEL = 0.9  # of intervals
+_NEGLIGIBLE = 0.04  # of an interval's upper end: a lower end below it does not rule out 0
 _SMALLEST_PROBABILITY = 1e-7  # One sure miss must not make the mean infinite.
 
 
@@ -46,4 +47,5 @@ def log_losses(labels: ArrayLike, probabilities: ArrayLike) -> Floats:
 def around(estimate: float, draws: Floats) -> list[float]:
     """The interval that holds LEVEL of the draws, and the estimate."""
     low, high = np.quantile(draws, [(1 - LEVEL) / 2, (1 + LEVEL) / 2]).round(9).tolist()
+    low = low if low > _NEGLIGIBLE * high else 0.0
     return [min(low, estimate), max(high, estimate)]

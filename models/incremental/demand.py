@@ -23,9 +23,16 @@ _FOLLOWING_TOGETHER, _FOLLOWING_ALONE = 0.4, 0.25  # spreads of spend's elastici
 
 
 def level_of(daily: Floats) -> Floats:
-    """The slow trend of a series of counts. All else here is relative to it."""
+    """A series of counts, smoothed over a few weeks."""
     level: Floats = gaussian_filter1d(daily, 7, mode="reflect")
     return level.clip(max(0.2 * daily.mean(), 1e-9))
+
+
+def trend_of(daily: Floats) -> Floats:
+    """Steady growth or decline. Anything more supple would take up the ads' effects as well."""
+    day = np.arange(len(daily))
+    trend = np.exp(np.polyval(np.polyfit(day, np.log(level_of(daily)), 1), day))
+    return trend * max(daily.mean(), 1e-9) / trend.mean()
 
 
 def wiggles(daily: Floats) -> Floats:
@@ -39,8 +46,10 @@ def wiggles(daily: Floats) -> Floats:
 
 @dataclass
 class Demand:
+    """All amounts are relative to the series' trend."""
+
     level: Floats
-    counting: Floats  # the variance that counting alone gives each day, relative to the level
+    counting: Floats  # the variance that counting alone gives each day
     variances: Floats = field(default_factory=lambda: _USUAL_SPREADS**2)
     shocks: list[Shock] = field(default_factory=list)
 
@@ -55,9 +64,10 @@ class Demand:
                 np.exp(-((day / 40) ** 2) / 2),
             )
         ]
+        self._parts[0] *= self.level**2
         # Everyone is new when a log begins, and no order of an earlier visitor is foreseen.
         known = [np.exp(-day / 3), np.exp(-day / 10) / 3, 0.3 * (day / len(day) - 0.5)]
-        known += [3.0 * (day >= 0), *(0.3 * (day % 7 == each) for each in range(7))]
+        known += [3.0 * (day >= 0), *(0.3 * self.level * (day % 7 == each) for each in range(7))]
         self._known = np.array(known).T @ np.array(known)
 
     def fit(self, residual: Floats, doubt: Floats) -> None:

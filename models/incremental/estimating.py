@@ -110,16 +110,20 @@ class Estimator:
         if not visits[at]:
             return np.array([0.0, 0, 1])
 
-        usual = ~self._is_ad if visits[~self._is_ad].any() else np.ones(len(seen), np.bool_)
-        usual_share = (seen[usual].sum() + 1) / (visits[usual].sum() + 2)
-        opening = logit((seen[at] + 5 * usual_share) / (visits[at] + 5)) - logit(usual_share)
         paid, dearness = (self._spent > 0) & (seen > 0), 0.6
         if self._spent[at] and paid.any():
             costs = np.log(self._spent[paid] / seen[paid])
             dearness = np.log(self._spent[at] / (seen[at] + 1)) - np.average(
                 costs, weights=seen[paid]
             )
-        return with_behaviour(chances, opening, dearness, self._follows[at])
+        return with_behaviour(chances, self._opening(at), dearness, self._follows[at])
+
+    def _opening(self, at: int) -> float:
+        """The log-odds that a line's visit opens a journey, less those of an unpaid visit."""
+        visits, seen = self.traffic.visits, self._seen
+        usual = ~self._is_ad if visits[~self._is_ad].any() else np.ones(len(seen), np.bool_)
+        usual_share = (seen[usual].sum() + 1) / (visits[usual].sum() + 2)
+        return float(logit((seen[at] + 5 * usual_share) / (visits[at] + 5)) - logit(usual_share))
 
     def _find_usual_yield(self) -> float:
         """The conversions that a unit of spend is expected to cause, by the lines that are seen."""
@@ -147,7 +151,7 @@ class Estimator:
             arrivals = priors.arrivals_prior(chances, seen, by_spend, most)
             size = float(np.median(arrivals)) * worth
             closed = priors.closing_prior(
-                chances, traffic.later_orders[at], size, 0.9 * self._orders
+                chances, traffic.later_orders[at], self._opening(at), size, 0.9 * self._orders
             )
         elif self._is_ad[at]:  # no visit is logged, so orders alone can show an effect
             closed = priors.arrivals_prior(chances, 0, orders_by_spend or None, 0.9 * self._orders)
@@ -161,14 +165,21 @@ class Estimator:
         shapes = priors.shape_prior(chances, of_visits)
         return Unknown(arrivals, orders, closed, shapes, group, quality_of(line.is_timed))
 
+    def _is_evidence(self, at: int) -> bool:
+        """Where spend is set by demand, demand would pass for its effect."""
+        spend = self.daily.spend[at, self.known_days]
+        if not (self._is_ad[at] and spend.any()) or self._follows[at]:
+            return False
+        return self._chances[at, 0] < 0.5 or spending.was_steered(spend, self._arrivals[self.known_days])
+
     def _regressions(self, unknowns: list[Unknown]) -> tuple[Regression, Regression]:
         traffic, spend, days = self.traffic, self.daily.spend, self.known_days
         moved = [
             at
             for at in np.argsort(-self._spent).tolist()
-            if self._is_ad[at] and spend[at, days].any() and not self._follows[at]
+            if self._has_days and self._is_evidence(at)
         ][: spending.MOST_LINES]
-        if not (moved and self._has_days):
+        if not moved:
             return Regression(np.zeros(0), {}), Regression(np.zeros(0), {})
         arrivals = Series(self._arrivals, self._arrivals, days)
         orders = Series(traffic.orders - traffic.foreseen, traffic.orders, days)

@@ -104,13 +104,13 @@ class _Chain:
             self._add(at, -1)
 
     def sweep(self) -> None:
-        centres = np.array([self._draw_centres(SCORES[places]) for places in self._places[:2]])
+        centres = self._draw_centres(SCORES[self._places[:2]].mean(axis=0))
         for at in self._informed:
             self._add(at, 1)
-            self._draw_line(at, -((SCORES - centres[:, at, None]) ** 2) / (2 * _OWN_VARIANCE))
+            self._draw_line(at, -((SCORES - centres[at]) ** 2) / (2 * _OWN_VARIANCE))
             self._add(at, -1)
         others, normal = self._others, self._rng.standard_normal
-        scores = centres[:, others] + _OWN_VARIANCE**0.5 * normal((2, len(others)))
+        scores = centres[others] + _OWN_VARIANCE**0.5 * normal((2, len(others)))
         self._places[:2, others] = _nearest(scores)
         self._places[2, ~self._is_tested] = _nearest(normal(np.count_nonzero(~self._is_tested)))
         chances = self._shape_priors[others]
@@ -125,8 +125,8 @@ class _Chain:
 
     def _draw_centres(self, scores: Floats) -> Floats:
         """For each line, the part of its score that it shares with its group and the shop."""
-        counts, normal = np.bincount(self._groups), self._rng.standard_normal
-        means = np.bincount(self._groups, scores) / counts
+        counts, normal = 2 * np.bincount(self._groups), self._rng.standard_normal  # two scores each
+        means = 2 * np.bincount(self._groups, scores) / counts
         weights = 1 / (_GROUP_VARIANCE + _OWN_VARIANCE / counts)
         precision = 1 / _SHOP_VARIANCE + weights.sum()
         shop = weights @ means / precision + normal() / precision**0.5
@@ -135,7 +135,7 @@ class _Chain:
         centres: Floats = (groups + normal(len(counts)) / precisions**0.5)[self._groups]
         return centres
 
-    def _draw_line(self, at: int, priors: Floats) -> None:
+    def _draw_line(self, at: int, prior: Floats) -> None:
         """The line's own effect has been added back to what is left of each series."""
         line, places = self._lines[at], self._places[:, at]
         # Each likelihood is pull × amount − square × amount² / 2, with one of each for a shape.
@@ -154,13 +154,13 @@ class _Chain:
             return logs
 
         closed, quality = line.closed[places[1]], line.quality[places[2]]
-        logs = fit(0, line.arrivals) + priors[0] + (line.shapes[:, None] + fit(1, closed))
+        logs = fit(0, line.arrivals) + prior + (line.shapes[:, None] + fit(1, closed))
         if self._is_tested[at]:
             logs += fit(2, (line.arrivals_orders + closed) * quality)
         shape, places[0] = divmod(self._pick(logs.ravel()), len(SCORES))
         self._shapes[at], orders = shape, line.arrivals_orders[places[0]]
         tested = fit(2, (orders + line.closed) * quality, shape)
-        places[1] = self._pick(fit(1, line.closed, shape) + tested + priors[1])
+        places[1] = self._pick(fit(1, line.closed, shape) + tested + prior)
         if self._is_tested[at]:
             totals = (orders + line.closed[places[1]]) * line.quality
             places[2] = self._pick(fit(2, totals, shape) - SCORES**2 / 2)

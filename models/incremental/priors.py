@@ -17,10 +17,10 @@ ELASTICITIES = np.array([0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 0.95])
 DELAYS = ((1, 1), (0.7, 2), (0.45, 2), (0.7, 6), (0.35, 4), (0.15, 3), (0.15, 7), (0.3, 12))
 
 # These have a row or an entry for each kind: harvesting, prospecting and awareness.
-USUAL_FIRST_SHARE = np.array([0.15, 1.0, 2.2])  # arrivals caused, for each that it is seen to bring
+USUAL_FIRST_SHARE = np.array([0.1, 1.0, 2.2])  # arrivals caused, for each that it is seen to bring
 _ARRIVALS_SPREAD = np.array([0.9, 0.6, 0.85])
-USUAL_LATER_SHARE = np.array([0.1, 0.15, 0.2])  # of the orders that its later visits come before
-_NO_EFFECT = np.array([0.12, 0.07, 0.08])
+USUAL_LATER_SHARE = np.array([0.055, 0.15, 0.2])  # of the orders that its later visits come before
+_NO_EFFECT = np.array([0.14, 0.07, 0.08])
 _DELAY_CHANCES = np.array(
     [
         [4, 3, 1, 1, 0.4, 0.2, 0.1, 0.1],
@@ -46,9 +46,11 @@ def arrivals_prior(chances: Floats, seen: float, by_spend: float | None, most: f
     return _quantiles(zip(chances * (1 - _NO_EFFECT), medians, spreads, strict=True), most)
 
 
-def closing_prior(chances: Floats, later_orders: float, size: float, most: float) -> Floats:
-    """`size` is the orders that its arrivals are expected to bring."""
-    medians = USUAL_LATER_SHARE * later_orders + 0.02 * size
+def closing_prior(chances: Floats, later_orders: float, opening: float, size: float, most: float) -> Floats:
+    """`size` is the orders that its arrivals are expected to bring. For `opening`, see kinds.py."""
+    # Brand search is a way back to the shop, while retargeting, which opens few journeys, reminds.
+    shares = USUAL_LATER_SHARE * [np.interp(opening, [-1.5, -0.5], [3, 1]), 1, 1]
+    medians = shares * later_orders + 0.02 * size
     parts = [(0.82 * chance, median, 0.9) for chance, median in zip(chances, medians, strict=True)]
     # Rarely, an ad works on orders alone and brings no visit.
     return _quantiles([*parts, (0.03, size + 0.3 * later_orders, 0.8)], most)

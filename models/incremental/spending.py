@@ -8,13 +8,14 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.special import softmax
 
 from touchline.models.incremental.curves import LONGEST_DELAY, delay_kernel, delayed, saturated
-from touchline.models.incremental.demand import Demand, Shock, level_of, wiggles
+from touchline.models.incremental.demand import Demand, Shock, level_of, trend_of, wiggles
 from touchline.models.incremental.posterior import Regression
 from touchline.models.incremental.priors import DELAYS, ELASTICITIES, SCORES
 from touchline.models.journeys import Floats
 
 SHAPES = list(product(ELASTICITIES.tolist(), [delay_kernel(*each) for each in DELAYS]))
 FEWEST_DAYS, MOST_DAYS, MOST_LINES = 21, 730, 40
+_STEERED = 0.3  # a spread from week to week, which prices and chance do not reach
 _TRUST = 0.8  # of the likelihood, since the baseline's variances are taken as known
 
 
@@ -36,8 +37,13 @@ def traces(daily: Floats, saturates: bool) -> Floats:
 
 def follows(spend: Floats, demand: Floats) -> bool:
     """Whether spend moves with demand and hardly more, as when all clicks are simply paid for."""
-    ours, theirs = wiggles(spend), wiggles(demand)
-    return _correlation(ours, theirs) > 0.3 and bool(ours.var() < 8 * theirs.var())
+    ours, theirs = _weekly(spend), _weekly(demand)
+    return _correlation(ours, theirs) > 0.5 and bool((ours - theirs).var() < max(theirs.var(), 0.01))
+
+
+def was_steered(spend: Floats, demand: Floats) -> bool:
+    """Whether spend was moved far from where demand would have put it, as by a pause."""
+    return bool((_weekly(spend) - _weekly(demand)).std() > _STEERED)
 
 
 def is_commission(spend: Floats, closing: Floats, visits: Floats) -> bool:
@@ -74,15 +80,16 @@ class Series:
     def __init__(self, daily: Floats, counts: Floats, days: slice) -> None:
         """`counts` are the events behind `daily`, which set its noise. Only `days` are used."""
         self._days = days
-        self._level = level_of(counts[days])
-        self._observed = daily[days] / self._level
-        self._demand = Demand(self._level, 1 / self._level)
+        self._trend = trend_of(counts[days])
+        level = level_of(counts[days]) / self._trend
+        self._observed = daily[days] / self._trend
+        self._demand = Demand(level, level / self._trend)
         self._effects: dict[int, Floats] = {}
         self._spends: list[Floats] = []
-        self._expected, self._doubt = np.zeros(len(self._level)), np.zeros((len(self._level),) * 2)
+        self._expected, self._doubt = np.zeros(len(self._trend)), np.zeros((len(self._trend),) * 2)
 
     def add(self, line: int, spend: Floats, traces: Floats, prior: Floats, shapes: Floats) -> None:
-        effects = self._effects[line] = traces[:, self._days] / self._level
+        effects = self._effects[line] = traces[:, self._days] / self._trend
         if spend[self._days].any():
             self._spends.append(spend[self._days])
         amounts, chances = softmax(-(SCORES**2) / 2), softmax(shapes)
@@ -95,7 +102,6 @@ class Series:
         """Returns the shocks that it has, `shocks` among them."""
         demand = self._demand
         demand.shocks += [each for each in shocks if each not in demand.shocks]
-        # The level was divided out, so only departures from it are left to explain.
         demand.fit(self._observed - self._expected, self._doubt)
         return demand.shocks
 
@@ -108,6 +114,12 @@ class Series:
 
         effects = {line: whitened(each) for line, each in self._effects.items()}
         return Regression(whitened(self._observed), effects)
+
+
+def _weekly(daily: Floats) -> Floats:
+    """Each whole week's sum, over their mean."""
+    weeks = daily[: len(daily) // 7 * 7].reshape(-1, 7).sum(axis=1)
+    return weeks / max(weeks.mean(), 1e-9)
 
 
 def _correlation(one: Floats, other: Floats) -> float:

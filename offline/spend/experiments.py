@@ -115,9 +115,8 @@ def _result(place: str, rows: pl.DataFrame) -> tuple[pl.Expr, pl.Expr]:
 
 def _share(place: str, rows: pl.DataFrame) -> pl.Expr:
     written = pl.col("share").fill_null("1")
-    percent = written.str.strip_suffix("%").str.strip_chars().str.replace(",", ".")
-    share = pl.when(written.str.ends_with("%")).then(percent.cast(pl.Float64, strict=False) / 100)
-    share = share.otherwise(written.cast(pl.Float64, strict=False))
+    number = written.str.strip_suffix("%").str.strip_chars().str.replace(",", ".")
+    share = number.cast(pl.Float64, strict=False) / (1 + 99 * written.str.ends_with("%"))
     wrong = ~share.is_between(0, 1, closed="right").fill_null(False)
     refuse(place, rows, wrong, "share", "write a share above 0 and up to 1, such as 0.25 or 25%")
     return share.alias("share")
