@@ -16,9 +16,13 @@ def saturated(spend: Floats, elasticity: float | Floats) -> Floats:
     return response
 
 
-def delay_kernel(at_once: float, mean_delay: float) -> Floats:
-    """The share of an effect that comes on each day. What is not `at_once` fades geometrically."""
-    fading = (1 - 1 / max(mean_delay, 1)) ** np.arange(LONGEST_DELAY - 1)
+def delay_kernel(at_once: float, mean_delay: float, builds_up: bool = False) -> Floats:
+    """The share of an effect that comes on each day.
+
+    What is not `at_once` fades geometrically, at once or after it has built up.
+    """
+    day, stages = np.arange(LONGEST_DELAY - 1), 1 + builds_up
+    fading = (day + 1) ** builds_up * (1 - stages / max(mean_delay + builds_up, stages)) ** day
     return np.append(at_once, (1 - at_once) * fading / fading.sum())
 
 

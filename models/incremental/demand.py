@@ -7,7 +7,7 @@ It is a Gaussian process, whose variances and sudden shocks are chosen by their 
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.fft import dct, idct
+from scipy.fft import dct
 from scipy.linalg import cho_factor, cho_solve, toeplitz
 from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import minimize
@@ -19,7 +19,6 @@ Shock = tuple[int, int]  # its first day and its length
 _LONGEST_SHOCK, _MOST_SHOCKS = 21, 12
 _SHOCK_SPREAD, _SPREAD_WITHIN_SHOCK = 0.5, 0.12
 _USUAL_SPREADS = np.array([0.03, 0.02, 0.03, 0.08])  # by the day, over days, weeks and months
-_FOLLOWING_TOGETHER, _FOLLOWING_ALONE = 0.4, 0.25  # spreads of spend's elasticity to demand
 
 
 def level_of(daily: Floats) -> Floats:
@@ -73,10 +72,10 @@ class Demand:
     def fit(self, residual: Floats, doubt: Floats) -> None:
         """`residual` is the series less the ads' expected effect, and `doubt` that effect's."""
         for _ in range(3):
-            self._fit_variances(residual, doubt)
+            self.fit_variances(residual, doubt)
             if not self._add_shocks(residual, doubt):
                 return
-        self._fit_variances(residual, doubt)
+        self.fit_variances(residual, doubt)
 
     def covariance(self, variances: Floats | None = None) -> Floats:
         variances = self.variances if variances is None else variances
@@ -88,28 +87,12 @@ class Demand:
             whole[inside, inside] += _SHOCK_SPREAD**2 + _SPREAD_WITHIN_SHOCK**2 * np.eye(length)
         return whole
 
-    def following(self, spends: Floats) -> Floats:
-        """More covariance, for the part of each spend's movement that demand may have caused.
-
-        At each frequency, that part is at most demand's variance over the spend's own. So a spend
-        that moves far more than demand stays good evidence, and one that does not counts little.
-        """
-        if not len(spends):
-            return np.zeros_like(self._known)
+    def spectrum(self) -> Floats:
+        """The variance of each cosine wave in the series, without weekdays and shocks."""
         moving = sum(map(np.multiply, self.variances, self._parts))
-        of_demand = dct(dct(moving, axis=0, norm="ortho"), axis=1, norm="ortho").diagonal()
-        waves = dct(spends / spends.mean(axis=1, keepdims=True) - 1, norm="ortho")
-        frequency = np.log(np.arange(len(self.level)) + 3)
-        near = np.exp(-((np.subtract.outer(frequency, frequency) / 0.4) ** 2) / 2)
-        of_spend = waves**2 @ (near / near.sum(axis=0))
-        echoes = idct(waves * of_demand / np.maximum(of_spend, of_demand), norm="ortho")
-        together = echoes.sum(axis=0) / max(
-            1, (of_demand / np.maximum(of_spend, of_demand)).sum(0).mean()
-        )
-        extra: Floats = _FOLLOWING_TOGETHER**2 * np.outer(together, together)
-        return extra + _FOLLOWING_ALONE**2 * echoes.T @ echoes
+        return dct(dct(moving, axis=0, norm="ortho"), axis=1, norm="ortho").diagonal()
 
-    def _fit_variances(self, residual: Floats, doubt: Floats) -> None:
+    def fit_variances(self, residual: Floats, doubt: Floats) -> None:
         usual = np.log(_USUAL_SPREADS**2)
 
         def loss(logs: Floats) -> tuple[float, Floats]:

@@ -170,7 +170,9 @@ class Estimator:
         spend = self.daily.spend[at, self.known_days]
         if not (self._is_ad[at] and spend.any()) or self._follows[at]:
             return False
-        return self._chances[at, 0] < 0.5 or spending.was_steered(spend, self._arrivals[self.known_days])
+        return self._chances[at, 0] < 0.5 or spending.was_steered(
+            spend, self._arrivals[self.known_days]
+        )
 
     def _regressions(self, unknowns: list[Unknown]) -> tuple[Regression, Regression]:
         traffic, spend, days = self.traffic, self.daily.spend, self.known_days
@@ -186,12 +188,16 @@ class Estimator:
         for at in moved:
             line, traces = unknowns[at], spending.traces(spend[at], saturates=True)
             if line.arrivals.any():
-                arrivals.add(at, spend[at], traces, line.arrivals, line.shapes)
+                arrivals.add(at, traces, line.arrivals, line.shapes)
             if not self.lines[at].is_timed and self._chances[at, 0] < 0.5:
-                orders.add(at, spend[at], traces, line.closed, line.shapes)
+                orders.add(at, traces, line.closed, line.shapes)
+        # A harvesting line's spend would give away the other lines' effects along with demand.
+        for at in np.argsort(-self._spent)[: spending.MOST_LINES].tolist():
+            if self._is_ad[at] and spend[at, days].any() and self._chances[at, 0] < 0.5:
+                arrivals.witness(spend[at])
         # A sale shows in orders most plainly, and holds for arrivals too.
         arrivals.fit_demand(orders.fit_demand())
-        return arrivals.regression(), orders.regression()
+        return arrivals.regression(is_demand=True), orders.regression(is_demand=False)
 
     def _orders_by_day(self, at: int) -> Floats:
         """For each shape, the share of a line's conversions that comes on each day."""

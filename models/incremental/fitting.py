@@ -14,7 +14,7 @@ from touchline.models.incremental.evidence import Evidence, History
 from touchline.models.incremental.experiments import tested_lines
 from touchline.models.incremental.lines import Daily, Lines
 from touchline.models.incremental.model import Incremental, as_timed
-from touchline.models.incremental.posterior import Draws
+from touchline.models.incremental.posterior import DRAWS, Draws
 from touchline.models.incremental.timing.fitting import fit_timing
 from touchline.models.incremental.timing.model import Timing
 from touchline.models.incremental.timing.spells import make_spells
@@ -23,6 +23,7 @@ from touchline.models.incremental.traffic import Traffic, count_traffic, history
 from touchline.models.interface import Progress
 from touchline.models.journeys import Flags, Floats, Journeys
 
+_KEPT_DRAWS = 400
 _LEAST_ESTIMATE = 0.02  # of the interval's upper end, so that the doubt has something to scale
 _SPEND_IS_MISSING = 0.3  # of a channel's usual touches, on days beyond its first and last spend
 
@@ -69,7 +70,7 @@ def fit_incremental(
         np.median(draws.conversions, axis=0),
         _LEAST_ESTIMATE * np.quantile(draws.conversions, 0.95, axis=0),
     )
-    ratios = (draws.conversions / caused.clip(1e-9)).T
+    ratios = (draws.conversions[:: DRAWS // _KEPT_DRAWS] / caused.clip(1e-9)).T
     kernels = _set_curves(lines, draws, traffic, timed)
 
     # 4. As much of it as touches can carry goes to them. The rest was caused unseen.
@@ -117,11 +118,11 @@ def _time(
         opens[journeys.first] = True
     if is_timed.any():
         shown = replace(history, journeys=as_timed(journeys, trusts_visits))
-        spells = make_spells(shown, is_timed, opens)
+        spells = make_spells(shown, is_timed, opens, rng := np.random.default_rng(seed))
         if len(spells.orders):
             timing = fit_timing(spells, direct_channels, seed, progress)
             since = int(journeys.time[history.touch_days >= days.start].min())
-            line, rng = lines.of_touches(spells.events), np.random.default_rng(seed)
+            line = lines.of_touches(spells.events)
             found = timed_totals(timing, spells, line, len(lines), since, rng)
             kept = history.evidence.positive_rate
             return timing, TimedTotals(found.conversions / kept, found.error / kept, found.delay)

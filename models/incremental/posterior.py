@@ -9,15 +9,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from touchline.models.incremental.priors import SCORES
 from touchline.models.journeys import Floats, Ints
 
-DRAWS = 400
-_WARM_UP, _THINNING = 100, 3
+DRAWS = 1600
+_WARM_UP, _MOST_THINNING, _LINES_A_DRAW = 100, 3, 24  # so many lines take little longer than few
 _SHOP_VARIANCE, _GROUP_VARIANCE, _OWN_VARIANCE = 0.2, 0.35, 0.45
 # A caused visitor may buy more or less readily than those who are seen.
-_QUALITY = np.exp(0.15 * SCORES)
+_QUALITY = np.exp(0.2 * SCORES)
 
 
 class Regression(NamedTuple):
@@ -69,9 +70,9 @@ def sample(
     chain = _Chain(lines, (arrivals, orders), tests, rng)
     for _ in range(_WARM_UP):
         chain.sweep()
-    kept = []
+    kept, thinning = [], min(max(_LINES_A_DRAW // max(len(chain.informed), 1), 1), _MOST_THINNING)
     for _ in range(DRAWS):
-        for _ in range(_THINNING):
+        for _ in range(thinning):
             chain.sweep()
         kept.append(chain.state())
     return Draws(*map(np.array, zip(*kept, strict=True)))
@@ -96,44 +97,54 @@ class _Chain:
         self._shapes = self._shape_priors.argmax(axis=1)
         self._is_tested = np.asarray(tests.covered.any(axis=(1, 2)))
         informed = {*series[0].effects, *series[1].effects, *np.flatnonzero(self._is_tested)}
-        self._informed = sorted(informed)
-        self._others = np.setdiff1d(np.arange(len(lines)), self._informed)
+        self.informed = np.array(sorted(informed), np.int64)
+        self._others = np.setdiff1d(np.arange(len(lines)), self.informed)
+        self._shapes_below = softmax(self._shape_priors[self._others], axis=1).cumsum(axis=1)[
+            :, :-1
+        ]
         self._squares = [{at: (x * x).sum(axis=1) for at, x in s.effects.items()} for s in series]
         self._left = [each.observed.copy() for each in (*series, tests)]
-        for at in self._informed:
+        for at in self.informed:
             self._add(at, -1)
 
     def sweep(self) -> None:
-        centres = self._draw_centres(SCORES[self._places[:2]].mean(axis=0))
-        for at in self._informed:
-            self._add(at, 1)
-            self._draw_line(at, -((SCORES - centres[at]) ** 2) / (2 * _OWN_VARIANCE))
-            self._add(at, -1)
-        others, normal = self._others, self._rng.standard_normal
-        scores = centres[others] + _OWN_VARIANCE**0.5 * normal((2, len(others)))
-        self._places[:2, others] = _nearest(scores)
-        self._places[2, ~self._is_tested] = _nearest(normal(np.count_nonzero(~self._is_tested)))
-        chances = self._shape_priors[others]
-        self._shapes[others] = (chances + self._rng.gumbel(size=chances.shape)).argmax(axis=1)
+        """Draw anew each line that some evidence bears on."""
+        if len(self.informed):
+            centres = self._draw_centres()
+            for at in self.informed.tolist():
+                self._add(at, 1)
+                self._draw_line(at, -((SCORES - centres[at]) ** 2) / (2 * _OWN_VARIANCE))
+                self._add(at, -1)
 
     def state(self) -> tuple[Floats, Floats, Floats, Ints]:
+        """One draw. The other lines follow from their priors, and from what they borrow."""
+        others, normal = self._others, self._rng.standard_normal
+        scores = self._draw_centres()[others] + _OWN_VARIANCE**0.5 * normal((2, len(others)))
+        self._places[:2, others] = _nearest(scores)
+        self._places[2, ~self._is_tested] = _nearest(normal(np.count_nonzero(~self._is_tested)))
+        below = self._shapes_below < self._rng.random(len(others))[:, None]
+        self._shapes[others] = below.sum(axis=1)
+
         lines, places = np.arange(len(self._lines)), self._places
         arrivals, closed, quality, orders = (
             self._grids[lines, grid, places[place]] for grid, place in enumerate((0, 1, 2, 0))
         )
         return arrivals, closed * quality, (orders + closed) * quality, self._shapes.copy()
 
-    def _draw_centres(self, scores: Floats) -> Floats:
-        """For each line, the part of its score that it shares with its group and the shop."""
-        counts, normal = 2 * np.bincount(self._groups), self._rng.standard_normal  # two scores each
-        means = 2 * np.bincount(self._groups, scores) / counts
-        weights = 1 / (_GROUP_VARIANCE + _OWN_VARIANCE / counts)
-        precision = 1 / _SHOP_VARIANCE + weights.sum()
-        shop = weights @ means / precision + normal() / precision**0.5
-        precisions = 1 / _GROUP_VARIANCE + counts / _OWN_VARIANCE
-        groups = (shop / _GROUP_VARIANCE + means * counts / _OWN_VARIANCE) / precisions
-        centres: Floats = (groups + normal(len(counts)) / precisions**0.5)[self._groups]
-        return centres
+    def _draw_centres(self) -> Floats:
+        """For each line, the part of its two scores that it shares with its group and the shop."""
+        groups, size = self._groups[self.informed], self._groups.max() + 1
+        scores = SCORES[self._places[:2, self.informed]].sum(axis=0)
+        pulls = np.bincount(groups, scores, size) / _OWN_VARIANCE
+        precisions = 1 / _GROUP_VARIANCE + 2 * np.bincount(groups, minlength=size) / _OWN_VARIANCE
+        unsure = 1 / (precisions * _GROUP_VARIANCE)  # how far each group leans on the shop
+        precision, normal = (
+            1 / _SHOP_VARIANCE + (1 - unsure).sum() / _GROUP_VARIANCE,
+            self._rng.standard_normal,
+        )
+        shop = unsure @ pulls / precision + normal() / precision**0.5
+        centres: Floats = shop * unsure + pulls / precisions + normal(size) / precisions**0.5
+        return centres[self._groups]
 
     def _draw_line(self, at: int, prior: Floats) -> None:
         """The line's own effect has been added back to what is left of each series."""

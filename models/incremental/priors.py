@@ -13,8 +13,11 @@ from touchline.models.journeys import Floats
 
 SCORES = np.linspace(-3.4, 3.4, 121)
 ELASTICITIES = np.array([0.25, 0.35, 0.45, 0.55, 0.65, 0.75, 0.85, 0.95])
-# The share of an effect that comes on the day itself, and the mean delay of the rest.
-DELAYS = ((1, 1), (0.7, 2), (0.45, 2), (0.7, 6), (0.35, 4), (0.15, 3), (0.15, 7), (0.3, 12))
+# The share of an effect that comes on the day itself; the rest's mean delay; whether it builds up.
+DELAYS = (
+    *((1, 1, False), (0.7, 2, False), (0.45, 2, False), (0.7, 6, False), (0.35, 4, False)),
+    *((0.15, 3, False), (0.15, 7, False), (0.3, 12, False), (0.08, 5, True), (0.05, 10, True)),
+)
 
 # These have a row or an entry for each kind: harvesting, prospecting and awareness.
 USUAL_FIRST_SHARE = np.array([0.1, 1.0, 2.2])  # arrivals caused, for each that it is seen to bring
@@ -23,9 +26,9 @@ USUAL_LATER_SHARE = np.array([0.055, 0.15, 0.2])  # of the orders that its later
 _NO_EFFECT = np.array([0.14, 0.07, 0.08])
 _DELAY_CHANCES = np.array(
     [
-        [4, 3, 1, 1, 0.4, 0.2, 0.1, 0.1],
-        [3, 3, 2, 1.5, 1, 0.5, 0.3, 0.3],
-        [0.4, 0.8, 2, 1, 2, 2, 1.5, 0.7],
+        [4, 3, 1, 1, 0.4, 0.2, 0.1, 0.1, 0.1, 0.05],
+        [3, 3, 2, 1.5, 1, 0.5, 0.3, 0.3, 0.2, 0.1],
+        [0.4, 0.8, 2, 1, 2, 2, 1.5, 0.7, 1.2, 0.9],
     ]
 )
 _BY_SPEND_SPREAD = 0.95  # of a line's conversions per cost, around that of the shop's others
@@ -46,7 +49,9 @@ def arrivals_prior(chances: Floats, seen: float, by_spend: float | None, most: f
     return _quantiles(zip(chances * (1 - _NO_EFFECT), medians, spreads, strict=True), most)
 
 
-def closing_prior(chances: Floats, later_orders: float, opening: float, size: float, most: float) -> Floats:
+def closing_prior(
+    chances: Floats, later_orders: float, opening: float, size: float, most: float
+) -> Floats:
     """`size` is the orders that its arrivals are expected to bring. For `opening`, see kinds.py."""
     # Brand search is a way back to the shop, while retargeting, which opens few journeys, reminds.
     shares = USUAL_LATER_SHARE * [np.interp(opening, [-1.5, -0.5], [3, 1]), 1, 1]

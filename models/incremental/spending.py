@@ -1,6 +1,7 @@
 """Evidence from spend: do arrivals and orders rise and fall with what a line spends?"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.special import softmax
 
 from touchline.models.incremental.curves import LONGEST_DELAY, delay_kernel, delayed, saturated
 from touchline.models.incremental.demand import Demand, Shock, level_of, trend_of, wiggles
+from touchline.models.incremental.following import echo_of_demand
 from touchline.models.incremental.posterior import Regression
 from touchline.models.incremental.priors import DELAYS, ELASTICITIES, SCORES
 from touchline.models.journeys import Floats
@@ -16,6 +18,7 @@ from touchline.models.journeys import Floats
 SHAPES = list(product(ELASTICITIES.tolist(), [delay_kernel(*each) for each in DELAYS]))
 FEWEST_DAYS, MOST_DAYS, MOST_LINES = 21, 730, 40
 _STEERED = 0.3  # a spread from week to week, which prices and chance do not reach
+_HELD = 0.01  # of the priors' variance
 _TRUST = 0.8  # of the likelihood, since the baseline's variances are taken as known
 
 
@@ -38,7 +41,9 @@ def traces(daily: Floats, saturates: bool) -> Floats:
 def follows(spend: Floats, demand: Floats) -> bool:
     """Whether spend moves with demand and hardly more, as when all clicks are simply paid for."""
     ours, theirs = _weekly(spend), _weekly(demand)
-    return _correlation(ours, theirs) > 0.5 and bool((ours - theirs).var() < max(theirs.var(), 0.01))
+    return _correlation(ours, theirs) > 0.5 and bool(
+        (ours - theirs).var() < max(theirs.var(), 0.01)
+    )
 
 
 def was_steered(spend: Floats, demand: Floats) -> bool:
@@ -88,10 +93,12 @@ class Series:
         self._spends: list[Floats] = []
         self._expected, self._doubt = np.zeros(len(self._trend)), np.zeros((len(self._trend),) * 2)
 
-    def add(self, line: int, spend: Floats, traces: Floats, prior: Floats, shapes: Floats) -> None:
+    def witness(self, spend: Floats) -> None:
+        """Note a spend that may hold an echo of demand."""
+        self._spends.append(spend[self._days])
+
+    def add(self, line: int, traces: Floats, prior: Floats, shapes: Floats) -> None:
         effects = self._effects[line] = traces[:, self._days] / self._trend
-        if spend[self._days].any():
-            self._spends.append(spend[self._days])
         amounts, chances = softmax(-(SCORES**2) / 2), softmax(shapes)
         expected = (amounts @ prior) * (chances @ effects)
         self._expected += expected
@@ -105,15 +112,25 @@ class Series:
         demand.fit(self._observed - self._expected, self._doubt)
         return demand.shocks
 
-    def regression(self) -> Regression:
-        covariance = self._demand.covariance() + self._demand.following(np.array(self._spends))
+    def regression(self, is_demand: bool) -> Regression:
+        """`is_demand` says that the series rises with the demand that spend may follow."""
+        demand, observed = self._demand, self._observed
+        covariance = demand.covariance()
+        if is_demand and self._spends:
+            # With the ads' effects held at their priors, they cannot take up demand's movement.
+            whole = replace(demand, shocks=list(demand.shocks))
+            whole.fit_variances(observed - self._expected, _HELD * self._doubt)
+            echo = echo_of_demand(np.array(self._spends), observed, whole.spectrum(), demand.shocks)
+            observed = observed - echo.expected
+            demand.fit_variances(observed - self._expected, self._doubt + echo.covariance)
+            covariance = demand.covariance() + echo.covariance
         root = cholesky(covariance / _TRUST, lower=True)
 
         def whitened(rows: Floats) -> Floats:
             return np.ascontiguousarray(solve_triangular(root, rows.T, lower=True).T)
 
         effects = {line: whitened(each) for line, each in self._effects.items()}
-        return Regression(whitened(self._observed), effects)
+        return Regression(whitened(observed), effects)
 
 
 def _weekly(daily: Floats) -> Floats:

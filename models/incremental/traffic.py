@@ -12,7 +12,7 @@ from touchline.models.journeys import Flags, Floats, Ints, Journeys
 MOST_DAYS = 1096
 _STRAY = 0.001  # of touches, which may lie long before the history really begins
 _PRIOR_JOURNEYS = 30  # of the usual kind, with which each line's conversion rate starts
-_REPEATS_CAUSED = 0.5  # of the orders that a new user soon places after their first journey
+_REPEATS_CAUSED = 0.75  # of the orders that a new user soon places after their first journey
 
 
 @dataclass(frozen=True)

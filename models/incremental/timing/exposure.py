@@ -56,4 +56,5 @@ def sample_exposure(spells: Spells, terms: Terms, rng: np.random.Generator) -> E
     )
     days = step * weight[touch] / density[touch] * (age + _DENSE_FOR)
     days = kept * np.concatenate([np.full(len(converted), _INSTANT), days])
-    return Exposure(terms.moments(journeys, newest, time), len(converted), days)
+    habits = spells.habits(newest, is_order=np.arange(len(newest)) < len(converted))
+    return Exposure(terms.moments(journeys, newest, time, habits), len(converted), days)

@@ -22,7 +22,7 @@ def fit_timing(
     spells: Spells, direct_channels: Sequence[str], seed: int, progress: Progress
 ) -> Timing:
     """At least one order must follow another event of its spell."""
-    terms = Terms.fit(spells.events, direct_channels)
+    terms = Terms.fit(spells.events, direct_channels, spells.has_regulars)
     blocks = layout(terms)
     exposure = sample_exposure(spells, terms, np.random.default_rng(seed))
     likelihood, priors = _Likelihood(exposure, blocks), Priors(blocks)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from touchline.models.errors import TouchlineError
 from touchline.models.grouping import channel_campaigns
-from touchline.models.incremental.timing.spells import VISIT
+from touchline.models.incremental.timing.spells import ORDER, VISIT
 from touchline.models.journeys import DAY, Categories, Flags, Floats, Ints, Journeys
 
 MAX_TOUCHES = 64  # the newest, at any moment
@@ -54,16 +54,21 @@ class Terms:
     direct: list[str]  # visits on the way to buying, which no ad is
     periods: list[int]  # the edges of the spans of the history that have a baseline of their own
     campaigns: list[list[str]] = field(default_factory=list)  # each a channel and a campaign
+    # Lasting intent is held fixed by the user's habits over the whole spell, or else by their past.
+    has_regulars: bool = False
 
     @classmethod
-    def fit(cls, journeys: Journeys, direct: Sequence[str] = ()) -> Self:
+    def fit(
+        cls, journeys: Journeys, direct: Sequence[str] = (), has_regulars: bool = False
+    ) -> Self:
         each = MAX_VALUES // max(len(journeys.features), 1)
         values = {n: _commonest(c, each, _MIN_TOUCHES) for n, c in journeys.features.items()}
         first, last = int(journeys.time.min()) // DAY, int(journeys.time.max()) // DAY
         step = (last - first) // MAX_PERIODS + 1
         periods = [day * DAY for day in range(first, last + step + 1, step)]
         channels = _commonest(journeys.channel, MAX_CHANNELS, 1)
-        return cls(channels, values, list(direct), periods, _lesser_campaigns(journeys, channels))
+        campaigns = _lesser_campaigns(journeys, channels)
+        return cls(channels, values, list(direct), periods, campaigns, has_regulars)
 
     @property
     def groups(self) -> int:
@@ -73,56 +78,62 @@ class Terms:
     @cached_property
     def baseline_blocks(self) -> dict[str, int]:
         """The columns of `Moments.baseline_terms`, block by block."""
+        by_past = not self.has_regulars
         return {
-            "elapsed": len(_ELAPSED_KNOTS),
-            "quiet": len(_QUIET_KNOTS),
+            "elapsed": len(_ELAPSED_KNOTS) * by_past,
+            "quiet": len(_QUIET_KNOTS) * by_past,
             "clock": 6,
             "calendar": len(self.periods) - 1,
-            "activity": 2,
+            "activity": 2 * by_past,
+            "habit": int(self.has_regulars),
             "mix": self.groups,
             "campaign_mix": len(self.campaigns),
             **{f"feature {name}": len(known) for name, known in self.values.items()},
         }
 
-    def moments(self, journeys: Journeys, newest: Ints, time: Ints) -> Moments:
+    def moments(
+        self, journeys: Journeys, newest: Ints, time: Ints, habits: Floats | None = None
+    ) -> Moments:
         """At each `time`, where `newest` is the row of the journey's last touch by then."""
-        first = journeys.first[journeys.owner[newest]]
+        owner = journeys.owner[newest]
+        first = journeys.first[owner]
         lengths = np.minimum(newest - first + 1, MAX_TOUCHES)
         moment = np.repeat(np.arange(len(time)), lengths)
         row = np.arange(len(moment)) + np.repeat(newest + 1 - lengths.cumsum(), lengths)
-        group = _places(journeys.channel, self.channels)
-        channel, clicked = group[row], journeys.clicked[row]
-
         pairs, pair = channel_campaigns(journeys.channel, journeys.campaign)
         known = {tuple(each): place for place, each in enumerate(self.campaigns)}
-        campaign = np.array([known.get(each, len(known)) for each in pairs], np.int64)[pair[row]]
+        campaigns = np.array([known.get(each, len(known)) for each in pairs], np.int64)[pair]
+        channels, clicked = _places(journeys.channel, self.channels), journeys.clicked[row]
 
-        def log_counts(places: Ints, size: int) -> Floats:
-            counts = np.bincount(moment * size + places, minlength=len(time) * size)
-            return np.log1p(counts).reshape(len(time), size)
+        def mix(places: Ints, size: int) -> Floats:
+            if not self.has_regulars:
+                counts = np.bincount(moment * size + places[row], minlength=len(time) * size)
+                return np.log1p(counts).reshape(len(time), size)
+            ads = ~journeys.channel.is_among([ORDER])
+            counts = np.bincount(journeys.owner * size + places, ads, len(journeys) * size)
+            return np.log1p(counts).reshape(len(journeys), size)[owner]
 
-        clicks = np.bincount(moment, clicked, len(time))
-        days = time % (7 * DAY) / DAY
+        days, clicks = time % (7 * DAY) / DAY, np.bincount(moment, clicked, len(time))
         turns = 2 * np.pi * np.column_stack([days, 2 * days, days / 7])
-        columns = [
-            _ramps((time - journeys.time[first]) / DAY, _ELAPSED_KNOTS),
-            _ramps((time - journeys.time[newest]) / DAY, _QUIET_KNOTS),
-            np.sin(turns),
-            np.cos(turns),
-            np.searchsorted(self.periods, time, "right")[:, None]
-            == np.arange(1, len(self.periods)),
-            np.log(newest - first + 1)[:, None],
-            np.log1p(clicks)[:, None],
-            log_counts(channel, self.groups),
-            log_counts(campaign, len(known) + 1)[:, :-1],
-            *(self._one_hot(journeys, name, newest) for name in self.values),
-        ]
+        period = np.searchsorted(self.periods, time, "right")
+        blocks = {
+            "elapsed": _ramps((time - journeys.time[first]) / DAY, _ELAPSED_KNOTS),
+            "quiet": _ramps((time - journeys.time[newest]) / DAY, _QUIET_KNOTS),
+            "clock": np.hstack([np.sin(turns), np.cos(turns)]),
+            "calendar": period[:, None] == np.arange(1, len(self.periods)),
+            "activity": np.column_stack([np.log(newest - first + 1), np.log1p(clicks)]),
+            "habit": np.zeros((len(time), 1)) if habits is None else habits[:, None],
+            "mix": mix(channels, self.groups),
+            "campaign_mix": mix(campaigns, len(known) + 1),
+            **{f"feature {name}": self._one_hot(journeys, name, newest) for name in self.values},
+        }
+        columns = [blocks[name][:, :size] for name, size in self.baseline_blocks.items()]
         return Moments(
             baseline_terms=np.concatenate(columns, axis=1, dtype=np.float32),
             moment=moment,
             row=row,
-            channel=channel,
-            campaign=campaign,
+            channel=channels[row],
+            campaign=campaigns[row],
             clicked=clicked,
             age=(time[moment] - journeys.time[row]) / DAY + _YOUNGEST,
             log_repeats=np.log1p(_repeats(journeys))[row],

@@ -46,6 +46,7 @@ PRIORS = {
     "clock": Prior(0.15, present=0.3),
     "calendar": Prior(0.5, present=0.1, one_by_one=True),
     "activity": Prior(0.4, present=0.2, one_by_one=True),
+    "habit": Prior(1, is_fixed=True),
     "mix": Prior(0.4, present=0.2, one_by_one=True),
     "campaign_mix": Prior(0.4, present=0.1, one_by_one=True),
     "feature": Prior(0.5, present=0.5),

@@ -5,16 +5,20 @@ through any number of orders and end only after `timeout` with no event.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from touchline.models.incremental.evidence import History
-from touchline.models.journeys import Categories, Flags, Floats, Ints, Journeys
+from touchline.models.journeys import DAY, HOUR, Categories, Flags, Floats, Ints, Journeys
 from touchline.models.splitting import sampling_weights
 
 # Events that are no ads. They say that the user is there, and may shape the baseline.
 ORDER, VISIT = "(order)", "(visit)"
+_FIRST_ORDERS = 0.7  # of all orders: with fewer that are their spell's first, buyers are regulars
+_HABIT_PRIOR = 1.5  # orders at the usual rate, with which each user starts
+_TICKS = (DAY, 6 * HOUR, HOUR)
 
 
 @dataclass(frozen=True)
@@ -23,14 +27,32 @@ class Spells:
     weight: Floats  # for each row, how many users the time until the next row stands for
     orders: Ints  # the rows of the orders to explain: all but those that open a spell
 
+    @cached_property
+    def has_regulars(self) -> bool:
+        """Whether people order so often that each can be compared with themselves."""
+        is_order = self.events.channel.is_among([ORDER])
+        firsts = np.count_nonzero(self.events.total(1.0 * is_order))
+        return bool(firsts < _FIRST_ORDERS * is_order.sum())
 
-def make_spells(history: History, is_timed: Flags, opens: Flags) -> Spells:
+    def habits(self, newest: Ints, is_order: Flags | bool) -> Floats:
+        """The log of how often the user of each moment orders at other moments, over the usual."""
+        events, spell = self.events, self.events.owner[newest]
+        orders = np.bincount(events.owner[self.orders], minlength=len(events))
+        watched = (events.ended_at - events.time[events.first]).astype(np.float64)
+        usual = watched * orders.sum() / max(watched.sum(), 1)
+        return np.log((orders[spell] - is_order + _HABIT_PRIOR) / (usual[spell] + _HABIT_PRIOR))
+
+
+def make_spells(
+    history: History, is_timed: Flags, opens: Flags, rng: np.random.Generator
+) -> Spells:
     """`is_timed` marks the ads among the touches. Those of `opens` may begin a spell as a VISIT."""
     journeys = history.journeys
     names = [*journeys.channel.names, VISIT]
     codes = np.where(is_timed, journeys.channel.codes, len(names) - 1).astype(np.int32)
     touches = replace(journeys, channel=Categories(codes, names)).take_touches(is_timed | opens)
-    orders = _as_rows(*history.orders, list(journeys.features))
+    buyer, time = history.orders
+    orders = _as_rows(buyer, _within_ticks(time, rng), list(journeys.features))
     rows = Journeys.concatenate([touches, orders])
     is_order = np.arange(len(rows.time)) >= len(touches.time)
     weight = sampling_weights(rows.converted, history.negative_rate)[rows.owner]
@@ -47,7 +69,9 @@ def make_spells(history: History, is_timed: Flags, opens: Flags) -> Spells:
         lengths=lengths,
         user=user[begins],
         converted=np.zeros(len(lengths), np.bool_),
-        ended_at=np.minimum(time[lengths.cumsum() - 1] + history.timeout, history.end),
+        ended_at=np.minimum(
+            time[lengths.cumsum() - 1] + history.timeout, max(history.end, time.max())
+        ),
         value=np.zeros(len(lengths)),
         time=time,
         channel=rows.channel.take(order),
@@ -57,6 +81,19 @@ def make_spells(history: History, is_timed: Flags, opens: Flags) -> Spells:
         features={name: column.take(order) for name, column in rows.features.items()},
     )
     return Spells(events, weight[order], np.flatnonzero(is_order[order] & ~begins))
+
+
+def _within_ticks(times: Ints, rng: np.random.Generator) -> Ints:
+    """Spread orders that are logged only by the day or the hour over that day or hour.
+
+    Otherwise many would fall at the very moment of a touch, and pass for its whole effect.
+    """
+    for tick in _TICKS:
+        # Two times of day, since a date's midnight moves with summer time.
+        commonest = np.sort(np.unique(times % tick, return_counts=True)[1])[-2:]
+        if len(times) >= 20 and commonest.sum() > 0.95 * len(times):
+            return times + rng.integers(0, tick, len(times))
+    return times
 
 
 def _as_rows(user: NDArray[np.uint64], time: Ints, features: list[str]) -> Journeys:

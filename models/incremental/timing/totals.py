@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from touchline.models.incremental.timing.model import Timing
+from touchline.models.incremental.timing.moments import Moments
 from touchline.models.incremental.timing.spells import Spells
 from touchline.models.journeys import DAY, Floats, Ints
 
@@ -31,13 +32,17 @@ def timed_totals(
     def by_line(rows: Ints, shares: Floats, sample: Ints) -> Floats:
         return np.bincount(line[rows], shares, lines + 1)[:-1] * len(orders) / len(sample)
 
+    def moments(sample: Ints) -> Moments:
+        habits = spells.habits(sample - 1, is_order=True)
+        return timing.terms.moments(events, sample - 1, events.time[sample], habits)
+
     many, few = orders[:_MOST_ORDERS], orders[:_ORDERS_FOR_ERRORS]
-    at = timing.terms.moments(events, many - 1, events.time[many])
+    at = moments(many)
     shares = timing.shares(at).clip(0)
     conversions = by_line(at.row, shares, many)
     days = (events.time[many][at.moment] - events.time[at.row]) / DAY
     delay = by_line(at.row, shares * days, many) / conversions.clip(1e-9)
 
-    at = timing.terms.moments(events, few - 1, events.time[few])
+    at = moments(few)
     errors = [by_line(at.row, each, few) for each in timing.share_errors(at, _ERROR_DRAWS, rng)]
     return TimedTotals(conversions, np.sqrt(np.mean(np.square(errors), axis=0)), delay)
