@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks import (
+    cause,
     darnn,
     ingest,
     latency,
@@ -54,6 +55,8 @@ BENCHMARKS: dict[str, Callable[[Bench], None]] = {
     "paths": paths.run,
     "startup": startup.run,
     "truth": _on_its_own(truth.run),
+    "cause": _on_its_own(cause.run),
+    "pymc": _on_its_own(cause.run_peer),
 }
 
 
@@ -62,7 +65,10 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(BENCHMARKS)}")
     parser.add_argument("--runs", type=int, default=3, help="how many runs each median is of")
     parser.add_argument(
-        "--scale", type=float, default=1, help="multiplies the inputs, but for ingest and truth"
+        "--scale",
+        type=float,
+        default=1,
+        help="multiplies the inputs, but for ingest, truth, cause and pymc",
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - BENCHMARKS.keys():

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-@with_settings(*EVENT_FILES, "device")
+@with_settings(*EVENT_FILES, "device", "margin")
 def evaluate(
     settings: "Settings",
     files: flag.Files,
@@ -64,7 +64,10 @@ def evaluate(
     )
     rules = RuleOptions(settings.direct_channels, settings.click_lookback, settings.view_lookback)
     results = results_of(
-        experiment, rules, against_truth(experiment, dataset, effects, rules) if effects else None
+        experiment,
+        rules,
+        against_truth(experiment, dataset, effects, rules) if effects else None,
+        settings.margin,
     )
     if as_json:
         print_json(results)

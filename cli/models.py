@@ -51,6 +51,7 @@ def train(
         model = train_from(source, settings, seed, preset, tests)
     model.save(out)
     print(f"saved model {model.version} in {out}")
+    log.info("`touchline model effects %s` shows what it assumed and found", out)
 
 
 @with_settings(*EVENT_FILES, "device", "kafka", "redis", "namespace")

@@ -13,7 +13,7 @@ from touchline.models.incremental.kinds import matches, sounds_unpaid, stated_ki
 from touchline.models.incremental.lines import Line, Lines, kind_by_name
 from touchline.models.journeys import HOUR
 
-MOST_OWN_LINES = 30
+MOST_CHANNELS, MOST_OWN_LINES = 300, 30
 _OWN_LINE_SHARE = 0.015  # of all spend, or of all ads' touches
 _LOOSE_SHARE = 0.2  # of a channel's touches: with fewer, a campaign's missing spend is no matter
 _IN_SESSION = 0.25  # of conversions: with more just after a visit, visits are the way to buy
@@ -44,7 +44,7 @@ def buyers_time_visits(history: History) -> bool:
 
 
 def choose_lines(history: History, direct_channels: Sequence[str], trusts_visits: bool) -> Lines:
-    """Within a channel, the largest comes first."""
+    """Within a channel, the largest comes first. Channels beyond MOST_CHANNELS get none."""
     campaigns = _campaigns(history)
     _require_rules_match(history, campaigns)
     by_channel = defaultdict(list)
@@ -68,8 +68,15 @@ def choose_lines(history: History, direct_channels: Sequence[str], trusts_visits
     large = sorted(sizes, key=sizes.__getitem__, reverse=True)[:MOST_OWN_LINES]
     apart = {pair for pair in large if sizes[pair] >= _OWN_LINE_SHARE}
     apart |= {(each.channel, each.campaign or "") for each in history.evidence.experiments}
+
+    def size(channel: str) -> tuple[bool, float]:
+        own = by_channel[channel]
+        return channel in tested, sum(max(c.spend / spend, c.touches / touches) for c in own)
+
+    tested = {each.channel for each in history.evidence.experiments}
+    kept = sorted(sorted(by_channel, key=size, reverse=True)[:MOST_CHANNELS])
     return Lines(
-        [line for own in by_channel.values() for line in _lines_of(own, apart, trusts_visits)]
+        [line for name in kept for line in _lines_of(by_channel[name], apart, trusts_visits)]
     )
 
 

@@ -69,6 +69,7 @@ class Effects:
             votes: dict[str, float] = defaultdict(float)
             for at, size in zip(places, sizes, strict=True):
                 votes[getattr(self.lines[at], name)] += size
+            votes["prior"] /= 2  # with a third from evidence, it is not a prior alone
             return max(votes, key=votes.__getitem__)
 
         ratios = np.average(self.ratios[places], axis=0, weights=weights)

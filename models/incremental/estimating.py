@@ -25,7 +25,7 @@ from touchline.models.incremental.traffic import Traffic
 from touchline.models.journeys import Floats
 
 _NOTHING = np.zeros(len(priors.SCORES))
-_NARROWED = 0.75  # evidence counts once it leaves at most this much of the prior's spread
+_NARROWED = 0.85  # evidence counts once it leaves at most this much of the prior's spread
 
 
 @dataclass

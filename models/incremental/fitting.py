@@ -13,7 +13,7 @@ from touchline.models.incremental.estimating import Estimator
 from touchline.models.incremental.evidence import Evidence, History
 from touchline.models.incremental.experiments import tested_lines
 from touchline.models.incremental.lines import Daily, Lines
-from touchline.models.incremental.model import Incremental, as_timed
+from touchline.models.incremental.model import NEW_CHANNEL, Incremental, as_timed
 from touchline.models.incremental.posterior import DRAWS, Draws
 from touchline.models.incremental.timing.fitting import fit_timing
 from touchline.models.incremental.timing.model import Timing
@@ -57,7 +57,7 @@ def fit_incremental(
 
     # 2. Timing, for the lines whose touches the advertiser timed; daily counts for the others.
     line = lines.of_touches(journeys)
-    has_timing = np.array([each.is_timed for each in lines])[line]
+    has_timing = np.array([each.is_timed for each in (*lines, NEW_CHANNEL)])[line]
     timing, timed = _time(
         history, lines, days, has_timing, trusts_visits, direct_channels, seed, progress
     )

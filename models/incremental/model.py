@@ -14,7 +14,7 @@ from touchline.models.interface import Model, SavedModel
 from touchline.models.journeys import Floats, Journeys
 
 # A channel that is new since training has timing's shared effect, and none for its visits.
-_NEW = Line("", [], "prospecting", is_timed=True, later_share=1)
+NEW_CHANNEL = Line("", [], "prospecting", is_timed=True, later_share=1)
 
 
 class Incremental(Model):
@@ -27,7 +27,7 @@ class Incremental(Model):
 
     def credit(self, journeys: Journeys) -> Floats:
         """What is left of a conversion is the baseline's, or was caused unseen."""
-        lines = [*(self.effects.lines if self.effects else ()), _NEW]
+        lines = [*(self.effects.lines if self.effects else ()), NEW_CHANNEL]
         line = np.zeros(len(journeys.time), np.int64)
         if self.effects:
             line = self.effects.lines.of_touches(journeys)

@@ -48,7 +48,7 @@ def count_traffic(
     won = history.weights * (journeys.converted & (ended >= 0))
 
     def by_line(rows: Ints, weights: Floats) -> Floats:
-        return np.bincount(line[rows], weights, size).astype(np.float64)
+        return np.bincount(line[rows], weights, size)[:size].astype(np.float64)
 
     def by_line_and_day(rows: Ints, day: Ints, weights: Floats) -> Floats:
         sums = np.bincount(line[rows] * len(days) + day, weights, size * len(days))
@@ -71,7 +71,7 @@ def count_traffic(
     repeats = np.minimum(by_line(first, (won * _soon_after(history))[opened]), first_orders)
 
     visits = np.flatnonzero(is_visit & (day >= 0))
-    is_ad = np.array([each.kind != "unpaid" for each in lines])[line] & is_visit
+    is_ad = np.array([each.kind != "unpaid" for each in lines] + [False])[line] & is_visit
     last_ad = np.maximum.reduceat(np.where(is_ad, np.arange(len(line)), -1), journeys.first)
     closed = np.flatnonzero((last_ad >= 0) & (won > 0))
     order_days = history.days_of(history.orders.time) - days.start

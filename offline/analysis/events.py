@@ -15,7 +15,7 @@ from touchline.streamer.engine.engine import Observer
 from touchline.streamer.events.cutting import UserJourney
 from touchline.streamer.settings import Settings
 from touchline.streamer.totals.summary import View, describe_rejects, summarise_with_chain
-from touchline.streamer.totals.verdicts import judge
+from touchline.streamer.totals.verdicts import has_value, judge
 
 
 def analyse(
@@ -63,5 +63,5 @@ def analyse(
     paths = collector.paths()
     if shapley:
         add_shapley(summary["channels"], paths)
-        judge(summary["channels"], view.margin, bool(summary["value"]))
+        judge(summary["channels"], view.margin, has_value(summary["conversions"], summary["value"]))
     return Findings(summary, chain, paths, collector.days_to_convert(), model, view)

@@ -86,7 +86,7 @@ def attribute_paths(
     if "shapley" in models:
         add_shapley(channels, paths)
 
-    judge(channels, settings.margin, bool(paths.value.any()))
+    judge(channels, settings.margin, is_valued=False)
 
     conversions, nulls = _whole(paths.conversions.sum()), _whole(paths.nulls.sum())
     summary = {

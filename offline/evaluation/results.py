@@ -16,6 +16,7 @@ from touchline.offline.evaluation.experiment import Experiment
 from touchline.offline.evaluation.prediction import prediction_figures
 from touchline.streamer.events.feed import SCHEMA
 from touchline.streamer.totals.figures import returns
+from touchline.streamer.totals.verdicts import judge
 
 Results = dict[str, Any]
 
@@ -23,7 +24,10 @@ FEW_CONVERSIONS = 100
 
 
 def results_of(
-    experiment: Experiment, rules: RuleOptions | None = None, truth: Results | None = None
+    experiment: Experiment,
+    rules: RuleOptions | None = None,
+    truth: Results | None = None,
+    margin: float = 1.0,
 ) -> Results:
     known, held_out, rate = experiment.known, experiment.held_out, experiment.negative_rate
     rules = rules or RuleOptions()
@@ -35,6 +39,8 @@ def results_of(
     won, click_weights = held_out.take(held_out.converted), experiment.click_weights
     effects = experiment.incremental.effects if experiment.incremental else None
     notes, estimates = budgets.notes, effects.by_channel() if effects else {}
+    channels = _channels(known, channel_spend(known, rate), credit, estimates)
+    judge(channels, margin, is_valued=False)
     if len(won) < FEW_CONVERSIONS:
         notes.append(
             f"only {len(won)} conversions are held out, so gaps between models may be chance; "
@@ -56,7 +62,8 @@ def results_of(
         },
         "budget": budgets.budget,
         "allocation": budgets.allocation,
-        "channels": _channels(known, channel_spend(known, rate), credit, estimates),
+        "margin": margin,
+        "channels": channels,
         "caused": estimates,
         "position": credits.credit_by_position(won, touch_shares(experiment, won, rules)),
         "lambda": None if click_weights is None else credits.lambda_spread(click_weights),
@@ -103,7 +110,7 @@ def _channels(
         if figures := models.get(CAUSAL_MODEL):
             # Only what touches carry is here, which is too little for a verdict.
             estimate = estimates.get(names[code], {"evidence": "prior", "kind": "unpaid"})
-            figures |= {"evidence": estimate["evidence"], "kind": estimate["kind"], "verdict": None}
+            figures |= {"evidence": estimate["evidence"], "kind": estimate["kind"]}
         rows[names[code]] = {"spend": spent, "models": models}
     return rows
 

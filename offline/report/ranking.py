@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import isclose
 from typing import Any
 
 from touchline.models.catalog import most_trusted
@@ -10,7 +9,7 @@ from touchline.offline.report.plotting import GREY, PALETTE
 from touchline.streamer.events.event import NOT_CHANNELS
 from touchline.streamer.totals.groups import group_figures
 from touchline.streamer.totals.labels import rests_on
-from touchline.streamer.totals.verdicts import Verdict, partial_models, verdict
+from touchline.streamer.totals.verdicts import Verdict, has_value, partial_models, verdict
 
 SHOWN = 10
 _CRUMB = 1e-6
@@ -81,11 +80,8 @@ class Ranking:
         self.channels = sorted(real, key=lambda each: (-self._size(each), -(each.touches or 0)))
         self.top = largest(self.channels)
         self.paid = sorted((each for each in real if each.spend > 0), key=lambda c: -c.spend)
-        # Values of 0 or 1 only count conversions, so a return on them would mean nothing.
         credits = (each.models[self.lead] for each in self.rows.values())
-        self.has_value = any(
-            c["value"] and not isclose(c["value"], c["conversions"], rel_tol=1e-6) for c in credits
-        )
+        self.has_value = any(has_value(each["conversions"], each["value"]) for each in credits)
         self._colours = {c.name: hue for c, hue in zip(self.top, PALETTE, strict=False)}
 
     def verdict(self, channel: Channel) -> Verdict | None:

@@ -52,7 +52,11 @@ def matched_channels(
         matched[name] = twins[0] if respell and len(twins) == 1 else name
     if strays := [name for name in matched.values() if touched and name not in touched]:
         names = ", ".join(map(repr, strays[:8])) + ", …" * (len(strays) > 8)
-        log.warning("spend matches no touch's channel: %s. --spend CHANNEL=FILE renames it", names)
+        log.warning(
+            "spend matches no touch's channel: %s. That is right for TV or radio; otherwise, "
+            "--spend CHANNEL=FILE renames it",
+            names,
+        )
     return matched
 
 

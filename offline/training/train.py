@@ -1,5 +1,6 @@
 """Training the learned models on a history."""
 
+import logging
 from collections.abc import Sequence
 
 from touchline.models.bundle import ModelBundle
@@ -13,6 +14,8 @@ from touchline.offline.replay.sources import Source
 from touchline.offline.training.dataset import Dataset, Preset, assemble
 from touchline.streamer.events.times import format_time
 from touchline.streamer.settings import Settings
+
+log = logging.getLogger(__name__)
 
 
 def is_reserved(journeys: Journeys) -> Flags:
@@ -38,6 +41,8 @@ def train_on(
     dataset: Dataset, settings: Settings, seed: int = 0, preset: Preset = "default"
 ) -> ModelBundle:
     matured = dataset.matured
+    if dataset.journeys.is_visit.all() and not dataset.history.activity.spend.any():
+        log.warning("visits alone do not show what ads cause; give each day's spend with --spend")
     with progress_lines("Training") as progress:
         return train_bundle(
             matured.take(~is_reserved(matured)),

@@ -15,6 +15,7 @@ from touchline.streamer.totals.channel_rows import NO_CAMPAIGN, Figures
 from touchline.streamer.totals.columns import Columns
 from touchline.streamer.totals.rows import FIRST_NAME
 from touchline.streamer.totals.unseen import Unseen
+from touchline.streamer.totals.verdicts import has_value
 
 _Credits = dict[int, Floats]  # by line, its conversions and value
 
@@ -26,6 +27,7 @@ def describe_causes(
     describer, credits = _Describer(unseen), _credits(totals, unseen)
     ours = [row["models"][CAUSAL_MODEL] for row in channels.values()]
     conversions, value = (sum(each[name] for each in ours) for name in ("conversions", "value"))
+    is_valued = has_value(conversions, value)
     doubts, stakes = np.zeros((2, describer.draws)), {}
     for name, row in channels.items():
         if name in NOT_CHANNELS:
@@ -43,7 +45,7 @@ def describe_causes(
         doubts += draws - [[figures["conversions"]], [figures["value"]]]
         figures["response"] = describer.response(of_channel)
         if row["spend"]:
-            stakes[name] = _stake(draws[1] * margin - row["spend"] if value else draws[0])
+            stakes[name] = _stake(draws[1] * margin - row["spend"] if is_valued else draws[0])
         for campaign, part in row.get("campaigns", {}).items():
             at = unseen.effects.lines.find(name, "" if campaign == NO_CAMPAIGN else campaign)
             own = credits[name].get(campaign, {at: np.zeros(2)})

@@ -23,7 +23,7 @@ from touchline.streamer.totals.figures import Order, add_markov, at_order
 from touchline.streamer.totals.keys import Key, Totals
 from touchline.streamer.totals.rows import DAY, FIRST_NAME, Rows
 from touchline.streamer.totals.unseen import Unseen
-from touchline.streamer.totals.verdicts import judge
+from touchline.streamer.totals.verdicts import has_value, judge
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +80,8 @@ def summarise_with_chain(
         chain = None
 
     next_test = describe_causes(channels, shown, unseen, view.margin) if unseen else None
-    judge(channels, view.margin, has_value=any(value.values()))
+    conversions, worth = sum(count.values()), sum(value.values()) / MILLIONTHS
+    judge(channels, view.margin, has_value(conversions, worth))
 
     events, rejects, journeys = map(by_name, (kinds.EVENTS, kinds.REJECTS, kinds.JOURNEYS))
     summary = {
@@ -92,8 +93,8 @@ def summarise_with_chain(
         },
         "rejects": dict(sorted(rejects.items())),
         "journeys": {name: journeys.get(name, 0) for name in ("converted", "timed_out", "open")},
-        "conversions": sum(count.values()),
-        "value": sum(value.values()) / MILLIONTHS,
+        "conversions": conversions,
+        "value": worth,
         "markov_order": chain and chain.order,
         "days": {"from": day_name(days[0]), "to": day_name(days[-1]), "count": len(days)}
         if days

@@ -1,5 +1,6 @@
 """Which returns can be given at all, where break-even lies, and what pays back."""
 
+from math import isclose
 from typing import Any, Literal
 
 from touchline.models.catalog import CAUSAL_MODEL
@@ -10,7 +11,7 @@ Rows = dict[str, dict[str, Any]]  # a summary's channels
 MOST_UNSCORED = 0.02  # of the conversions. With more, a model's credit is too low for the spend
 
 
-def judge(channels: Rows, margin: float, has_value: bool) -> None:
+def judge(channels: Rows, margin: float, is_valued: bool) -> None:
     """Set each `roi` at the margin, blank the returns that would mislead, and give verdicts."""
     partial = partial_models(channels)
     days = (
@@ -29,10 +30,15 @@ def judge(channels: Rows, margin: float, has_value: bool) -> None:
             _set_returns(part, partial, margin)
             if name not in NOT_CHANNELS and (figures := part["models"].get(CAUSAL_MODEL)):
                 figures.setdefault("evidence", "timing")  # all that a model of format 1 knew
-                is_judged = has_value and "intervals" in figures
+                is_judged = is_valued and "intervals" in figures
                 figures["verdict"] = verdict(figures, margin) if is_judged else None
         for day, part in row.get("days", {}).items():
             _set_returns(part, partial_by_day.get(day, []), margin)
+
+
+def has_value(conversions: float, value: float) -> bool:
+    """Values of 0 or 1 only count conversions, so a return on them would mean nothing."""
+    return bool(value) and not isclose(value, conversions, rel_tol=1e-6)
 
 
 def verdict(figures: dict[str, Any], margin: float) -> Verdict | None:

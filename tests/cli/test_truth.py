@@ -27,6 +27,7 @@ def test_the_comparison_by_hand():
     found = compare(np.array([30.0, 30, 0]), np.array([40.0, 0, 10]), np.array([10.0, 30, 0]))
     assert found == pytest.approx(
         {
+            "error": 1,
             "misplaced_share": 0.5,
             "caused_by_ads": 60,
             "caused_by_ads_error": 0.2,
@@ -52,7 +53,7 @@ def test_ads_that_cause_nothing_get_little_credit():
 
 
 def test_a_delayed_effect_shows_in_its_curve():
-    effects = fitted("delayed", 10_000)[0].effects()
+    effects = fitted("delayed", 10_000)[0].curves()
     assert 2 < effects["days"][np.argmax(effects["channels"]["video"]["view"])] < 8
     assert list(effects["channels"]["affiliate"]) == ["click"]
 

@@ -31,7 +31,7 @@ class Spells:
     def has_regulars(self) -> bool:
         """Whether people order so often that each can be compared with themselves."""
         is_order = self.events.channel.is_among([ORDER])
-        firsts = np.count_nonzero(self.events.total(1.0 * is_order))
+        firsts = np.count_nonzero(self.events.total(is_order.astype(np.float64)))
         return bool(firsts < _FIRST_ORDERS * is_order.sum())
 
     def habits(self, newest: Ints, is_order: Flags | bool) -> Floats:

@@ -76,7 +76,7 @@ def test_conversions_a_fixed_minute_after_a_touch_do_not_make_the_fit_diverge():
     journeys = replace(journeys, ended_at=journeys.time[journeys.last] + wait)
     model = fit_incremental(journeys, progress=lines.append)
     likelihood = float(lines[-1].split()[-1].replace(",", ""))
-    assert likelihood < journeys.converted.sum() * np.log(1440 / model.mean_rate)
+    assert likelihood < journeys.converted.sum() * np.log(1440 / model.timing.mean_rate)
 
 
 def test_odd_histories_still_fit():

@@ -1,0 +1,55 @@
+"""What release 0.1.0 stored opens whole. tests/cases/format_1/README.md says how it was made."""
+
+import gzip
+import json
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from tests.histories import CASES
+from tests.streamer.driver import Driver
+from touchline.models.bundle import ModelBundle
+from touchline.offline import api
+from touchline.streamer.stores.base import NO_TOKEN, Commit, Write
+from touchline.streamer.stores.memory import MemoryStore
+
+FOLDER = CASES / "format_1"
+CASE = msgspec.msgpack.decode(gzip.decompress((FOLDER / "state.msgpack.gz").read_bytes()))
+
+
+def credits(summary):
+    return {
+        (name, model, measure): figures[measure]
+        for name, row in summary["channels"].items()
+        for model, figures in row["models"].items()
+        for measure in ("conversions", "value")
+    }
+
+
+def test_a_model_keeps_its_version_and_credit_and_gives_no_verdict():
+    model = ModelBundle.load(FOLDER / "model")
+    written = json.loads((FOLDER / "model/model.json").read_text())
+    assert json.loads(model.to_files()["model.json"]) == written
+    Path("events.jsonl").write_bytes(b"\n".join(CASE["before"] + CASE["after"]))
+    summary = api.replay("events.jsonl", model=model, intervals=True).summary
+    assert credits(summary) == pytest.approx(credits(CASE["summary"]), abs=1e-3)
+    figures = summary["channels"]["search"]["models"]["incremental"]
+    assert figures["conversions"] > 1
+    assert (figures["evidence"], figures["verdict"]) == ("timing", None)
+
+
+def test_state_goes_on_to_the_same_totals():
+    store = MemoryStore()
+    for number, (tables, logs) in enumerate(CASE["partitions"]):
+        store.commit(Commit(number, NO_TOKEN, b"0", Write(sets=tables)))
+        entries = [(name, entry) for name, log in logs.items() for entry in log]
+        for at, (name, entry) in enumerate(entries):
+            store.commit(Commit(number, b"%d" % at, b"%d" % (at + 1), Write(appends={name: entry})))
+    driver = Driver(2, store, ModelBundle.load(FOLDER / "model"))
+    assert min(each.position.watermark for each in driver.partitions) > 0
+    for record in CASE["after"]:
+        driver.send(json.loads(record)).deliver()
+    summary = driver.beat().summary()
+    assert summary["journeys"] == CASE["summary"]["journeys"]
+    assert credits(summary) == pytest.approx(credits(CASE["summary"]), abs=1e-3)
