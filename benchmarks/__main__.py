@@ -87,4 +87,5 @@ def main() -> None:
             print(f"  took {time.monotonic() - started:.0f} s", flush=True)
 
 
-main()
+if __name__ == "__main__":
+    main()

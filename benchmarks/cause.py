@@ -3,45 +3,47 @@
 The seeds are ones that no choice in the model was made on.
 """
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
 from scipy.optimize import minimize
 
-from benchmarks.fitted import Fitted, fit_and_replay
-from benchmarks.pymc_peer import pymc_marketing
+from benchmarks.fitted import Case, Fitted, Fitter
+from benchmarks.pymc_peer import peer_python, pymc_marketing
 from touchline.cli.tables import figure, print_table
 from touchline.cli.tuning import tune_process
 from touchline.offline.budget.plan import plan_budget
 from touchline.offline.simulation import IMPRESSION_WORLDS, WORLDS, simulate
 
-SEEDS, FEWER_SEEDS, PEER_SEEDS = range(100, 110), range(100, 105), range(100, 103)
+SEEDS, FEWER_SEEDS, PEER_SEEDS = range(100, 110), range(100, 106), range(100, 104)
 ORDINARY = "visits"
 _MAX_CHANGE = 0.3
 _HEADER = [
     *("world", "last touch's\nerror", "error", "its worst\nseed", "error in\ntotal", "coverage"),
-    *("on a prior\nalone", "said to\npay back", "fit,\nseconds"),
+    *("on a prior\nalone", "said to\npay back", "longest fit,\nCPU seconds"),
 ]
 
 
 def run(directory: Path, _: int) -> None:
     tune_process()
-    cases = [(ORDINARY, masked, tested) for masked in (False, True) for tested in (False, True)]
-    cases += [(w, False, False) for w in WORLDS if w != ORDINARY and w not in IMPRESSION_WORLDS]
+    cases = [
+        Case(ORDINARY, None, masked, tested) for masked in (False, True) for tested in (False, True)
+    ]
+    cases += [Case(world) for world in WORLDS if world not in (ORDINARY, *IMPRESSION_WORLDS)]
     darnn, rows, budgets = None, [], []
-    for world, is_masked, is_tested in cases:
-        runs = []
-        for seed in SEEDS if world == ORDINARY else FEWER_SEEDS:
-            simulation = simulate(world, seed=seed)
-            simulation = simulation.anonymised() if is_masked else simulation
-            runs.append(fit_and_replay(simulation, directory, darnn, is_tested))
-            darnn = runs[-1].darnn  # any will do, since its credit is not looked at
-        name = world + ", names masked" * is_masked + ", three tests" * is_tested
-        rows.append([name, *_accuracy(runs)])
-        print(" ", *rows[-1], flush=True)
-        if world == ORDINARY and not is_masked:
-            budgets.append([name, *_budget(runs)])
+    with Fitter(directory) as fitter:
+        for case in cases:
+            runs = fitter.fit(case, SEEDS if case.world == ORDINARY else FEWER_SEEDS, darnn)
+            darnn = runs[0].darnn  # any will do, since its credit is not looked at
+            name = case.world + ", names masked" * case.is_masked + ", three tests" * case.is_tested
+            rows.append([name, *_accuracy(runs)])
+            print(" ", *rows[-1], flush=True)
+            if case.world == ORDINARY and not case.is_masked:
+                budgets.append([name, *_budget(runs)])
     print_table(_HEADER, rows)
     print()
     header = ["budget", "gain", "of the best, with\nthe same holds", "of the best, with\nall free"]
@@ -50,19 +52,19 @@ def run(directory: Path, _: int) -> None:
 
 def run_peer(directory: Path, _: int) -> None:
     tune_process()
+    peer_python()  # once, and not in each thread
     darnn, rows = None, []
     for is_tested in (False, True):
+        with Fitter(directory) as fitter:
+            runs = fitter.fit(Case(ORDINARY, is_tested=is_tested), PEER_SEEDS, darnn)
+        darnn, simulations = runs[0].darnn, [simulate(ORDINARY, seed=seed) for seed in PEER_SEEDS]
+        with ThreadPoolExecutor(os.cpu_count()) as threads:  # each waits for a process on one core
+            peers = list(threads.map(pymc_marketing, simulations, repeat(is_tested)))
         errors = []
-        for seed in PEER_SEEDS:
-            simulation = simulate(ORDINARY, seed=seed)
-            ours = fit_and_replay(simulation, directory, darnn, is_tested)
-            darnn, theirs = ours.darnn, pymc_marketing(simulation, is_tested)
-            credits = (
-                ours.credited(),
-                np.array([theirs[name] for name in simulation.truth.channels]),
-            )
-            errors.append([_error(each, ours.caused) for each in credits])
-            print(" ", seed, is_tested, *(f"{each:.0%}" for each in errors[-1]), flush=True)
+        for ours, theirs in zip(runs, peers, strict=True):
+            credited = np.array([theirs[name] for name in ours.simulation.truth.channels])
+            errors.append([_error(each, ours.caused) for each in (ours.credited(), credited)])
+            print(" ", *(f"{each:.0%}" for each in errors[-1]), flush=True)
         name = "three tests" if is_tested else "visits and spend"
         rows.append([name, *(f"{each:.0%}" for each in np.mean(errors, axis=0))])
     print_table(["error", "incremental", "PyMC-Marketing"], rows)

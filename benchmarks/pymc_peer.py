@@ -19,6 +19,11 @@ JOB = Path(__file__).with_name("pymc_job.py")
 ONE_CORE = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 
 
+def peer_python() -> Path:
+    """Of an environment of its own, which is made on first use."""
+    return python_with("pymc-marketing", *REQUIREMENTS)
+
+
 def pymc_marketing(simulation: Simulation, with_experiments: bool) -> dict[str, float]:
     """Each paid channel's conversions, as the posterior mean."""
     daily = _daily(simulation)
@@ -31,7 +36,7 @@ def pymc_marketing(simulation: Simulation, with_experiments: bool) -> dict[str, 
         "lift_tests": _lift_tests(simulation, daily) if with_experiments else [],
     }
     finished = subprocess.run(
-        [python_with("pymc-marketing", *REQUIREMENTS), "-P", JOB],
+        [peer_python(), "-P", JOB],
         input=json.dumps(task),
         capture_output=True,
         text=True,

@@ -3,19 +3,18 @@
 DARNN is slow to train, so each world's first seed trains the one that scores all five.
 """
 
-from collections.abc import Iterator
 from pathlib import Path
 from statistics import mean
 
 import numpy as np
 
-from benchmarks.fitted import Fitted, fit_and_replay
+from benchmarks.fitted import Case, Fitted, Fitter
 from touchline.cli.tables import figure, print_table
 from touchline.cli.tuning import tune_process
 from touchline.offline.evaluation.truth import compare
-from touchline.offline.simulation import IMPRESSION_WORLDS, simulate
+from touchline.offline.simulation import IMPRESSION_WORLDS
 
-SEEDS = range(5)
+SEEDS = range(100, 105)  # which no choice in the model was made on
 SHOP_USERS = 100_000  # its own size is the demo's
 SHOWN = ("last_touch", "linear", "markov", "darnn", "incremental")
 
@@ -24,7 +23,9 @@ def run(directory: Path, _: int) -> None:
     tune_process()
     rows = []
     for world in IMPRESSION_WORLDS:
-        runs = list(_measure_world(directory, world))
+        with Fitter(directory) as fitter:
+            case = Case(world, SHOP_USERS if world == "shop" else None)
+            runs = list(map(_figures, fitter.fit(case, SEEDS)))
         means = {name: mean(each[name] for each in runs) for name in runs[0]}
         others = [
             v for k, v in means.items() if k.startswith("misplaced") and "incremental" not in k
@@ -44,15 +45,6 @@ def run(directory: Path, _: int) -> None:
         "credited\nto ads",
     ]
     print_table([*header, "coverage", "bought", "Markov\nbought"], rows)
-
-
-def _measure_world(directory: Path, world: str) -> Iterator[dict[str, float]]:
-    darnn = None
-    for seed in SEEDS:
-        simulation = simulate(world, users=SHOP_USERS if world == "shop" else None, seed=seed)
-        fitted = fit_and_replay(simulation, directory, darnn)
-        darnn = fitted.darnn
-        yield _figures(fitted)
 
 
 def _figures(fitted: Fitted) -> dict[str, float]:

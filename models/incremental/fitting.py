@@ -24,7 +24,7 @@ from touchline.models.interface import Progress
 from touchline.models.journeys import Flags, Floats, Journeys
 
 _KEPT_DRAWS = 400
-_LEAST_ESTIMATE = 0.02  # of the interval's upper end, so that the doubt has something to scale
+_LEAST_ESTIMATE = 0.002  # of the interval's upper end, so that the doubt has something to scale
 _SPEND_IS_MISSING = 0.3  # of a channel's usual touches, on days beyond its first and last spend
 
 

@@ -63,6 +63,11 @@ def chances_by_name(channel: str, campaign: str) -> Floats | None:
     return chances
 
 
+def surely_harvests(channel: str) -> bool:
+    chances = chances_by_name(channel, "")
+    return chances is not None and bool(chances[0] >= _SURELY_HARVESTING[0])
+
+
 def with_behaviour(chances: Floats, opening: float, dearness: float, follows: bool) -> Floats:
     """The chances, once the campaign's visits have been looked at.
 

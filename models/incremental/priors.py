@@ -32,7 +32,6 @@ _DELAY_CHANCES = np.array(
     ]
 )
 _BY_SPEND_SPREAD = 0.95  # of a line's conversions per cost, around that of the shop's others
-_TIMING_BIAS = 0.1  # a standard error beside chance, since the rate's form is never quite right
 
 _Part = tuple[float, float, float]  # a chance, and a log-normal's median and spread
 
@@ -63,7 +62,7 @@ def closing_prior(
 
 def timed_prior(conversions: float, error: float, is_suspect: bool) -> Floats:
     """Where a passing need may bring both the touch and the order, timing gives only a ceiling."""
-    quantiles = (conversions + SCORES * np.hypot(error, _TIMING_BIAS * conversions)).clip(0)
+    quantiles = (conversions + SCORES * error).clip(0)
     return quantiles * (1 + SCORES / 1.5).clip(0, 1) if is_suspect else quantiles
 
 

@@ -1,6 +1,7 @@
 """The one table reader: any CSV, xlsx or Parquet file, as the cells of a clean one."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import polars as pl
@@ -46,6 +47,10 @@ def mend(
         for column in present:
             if column.holds is Holds.AMOUNT:
                 amounts.observe(frame[column.name])
+        times = [frame[column.name] for column in present if column.holds is Holds.TIME]
+        for cells in times if len(times) > 1 else ():  # one column may settle another's order
+            with suppress(Unclear):
+                dates.iso(cells)
         for column in present:
             cells = frame[column.name]
             try:

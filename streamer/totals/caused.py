@@ -79,9 +79,11 @@ class _Describer:
         figures["evidence"], figures["kind"], ratio = effects.together(
             {at: credits[at][0] for at in ads}
         )
-        conversions = figures["conversions"]
+        conversions = max(figures["conversions"], 0)
         worth = figures["value"] / conversions if conversions > 1e-6 else usual_value
-        draws: Floats = np.outer([1, worth], ratio * (conversions**0.5 + self._chance).clip(0) ** 2)
+        draws: Floats = np.outer(
+            [1, worth], (np.sqrt(ratio * conversions) + self._chance).clip(0) ** 2
+        )
         figures["intervals"] = _intervals(figures, draws, row["spend"])
         return draws
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from touchline.models.incremental.kinds import surely_harvests
 from touchline.models.incremental.timing.exposure import Exposure, sample_exposure
 from touchline.models.incremental.timing.model import Timing
 from touchline.models.incremental.timing.moments import Terms
@@ -15,6 +16,7 @@ from touchline.models.interface import Progress
 from touchline.models.journeys import Floats
 
 _STEPS_BY_ROUND = (25, 15, 10, 10, 10)  # at most
+_LOSS_A_TERM, _RETREATS = 0.5, 3
 _CONVERGED = 0.02  # of log-likelihood
 
 
@@ -25,26 +27,32 @@ def fit_timing(
     terms = Terms.fit(spells.events, direct_channels, spells.has_regulars)
     blocks = layout(terms)
     exposure = sample_exposure(spells, terms, np.random.default_rng(seed))
-    likelihood, priors = _Likelihood(exposure, blocks), Priors(blocks)
+    is_ad = np.append(np.isin(terms.channels, (ORDER, VISIT), invert=True), True)
+    harvests = np.array(list(map(surely_harvests, terms.channels)))
+    likelihood, priors = _Likelihood(exposure, blocks), Priors(blocks, is_ad, harvests)
 
     vector = np.zeros(len(priors.spreads))
-    is_ad = np.append(np.isin(terms.channels, (ORDER, VISIT), invert=True), True)
     vector[blocks["strength"]] = 0.3 * is_ad
-    priors.highest[blocks["strength"]][~is_ad] = 0
     variances = priors.spreads**2
     variances[blocks["strength"]] *= 100
-    for turn, steps in enumerate(_STEPS_BY_ROUND):
-        vector, local = _maximise(likelihood, priors, variances, vector, steps)
-        progress(f"incremental's timing, round {turn + 1}: log-likelihood {local.value:,.1f}")
-        if not turn:
-            # Strengths have no natural scale, so theirs is taken from the first, loose fit.
-            priors.spreads[blocks["strength"]] = max(
-                np.mean(vector[blocks["strength"]][is_ad]), 0.3
-            )
-        if turn < len(_STEPS_BY_ROUND) - 1:
-            pull = local.information @ vector + local.gradient
-            variances = priors.narrowed(variances, local.information, pull)
-
+    variances[blocks["elapsed"]] *= (
+        16  # or ads that last for weeks would stand in for fading interest
+    )
+    vector, local = _maximise(likelihood, priors, variances, vector, _STEPS_BY_ROUND[0])
+    # Strengths have no natural scale, so theirs is taken from this first, loose fit.
+    priors.spreads[blocks["strength"]] = max(np.mean(vector[blocks["strength"]][is_ad]), 0.3)
+    least = local.value - _LOSS_A_TERM * len(vector)
+    for turn, steps in enumerate(_STEPS_BY_ROUND[1:], 1):
+        pull = local.information @ vector + local.gradient
+        narrowed = priors.narrowed(variances, local.information, pull)
+        for _ in range(_RETREATS):
+            tried = _maximise(likelihood, priors, narrowed, vector, steps)
+            if tried[1].value > least:
+                (vector, local), variances = tried, narrowed
+                break
+            # It lost more than needless terms explain, so the approximation misled. Go half way.
+            narrowed = np.sqrt(narrowed * variances)
+        progress(f"incremental's timing, round {turn}: log-likelihood {local.value:,.1f}")
     # Doubt about which terms are needed is doubt too, so none counts as surely absent here.
     doubts = np.maximum(variances, (priors.spreads / 2) ** 2)
     covariance = np.linalg.inv(local.information + np.diag(1 / doubts))

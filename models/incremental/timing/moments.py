@@ -67,6 +67,7 @@ class Terms:
         step = (last - first) // MAX_PERIODS + 1
         periods = [day * DAY for day in range(first, last + step + 1, step)]
         channels = _commonest(journeys.channel, MAX_CHANNELS, 1)
+        channels += [n for n in (ORDER, VISIT) if n in journeys.channel.names and n not in channels]
         campaigns = _lesser_campaigns(journeys, channels)
         return cls(channels, values, list(direct), periods, campaigns, has_regulars)
 

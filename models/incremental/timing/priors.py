@@ -4,14 +4,16 @@ A few thousand conversions cannot pin down every term. So each optional group of
 either absent or has one of several spreads, and the evidence for each choice sets its variance.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import log_ndtr, softmax
 
-from touchline.models.journeys import Floats
+from touchline.models.journeys import Flags, Floats
 
 _ABSENT = 1e-3  # of the usual spread
+_LOOSE = 3
+_PRESENT_IF_HARVESTING = {"strength": 0.25, "mix": 0.6}
 _SPREADS = np.array([_ABSENT, 0.25, 0.5, 1, 2, 4])
 _FINE_SPREADS = np.geomspace(_ABSENT, 4, 200)
 
@@ -27,7 +29,7 @@ class Prior:
 
 
 PRIORS = {
-    "strength": Prior(1.0, present=0.5, one_by_one=True, lowest=0),
+    "strength": Prior(1.0, present=0.8, one_by_one=True, lowest=0),
     "own_age": Prior(1.5, is_fixed=True, lowest=-5, highest=2),
     "own_shape": Prior(0.3, lowest=-2, highest=1.7),
     "own_click": Prior(0.3, present=0.5),
@@ -54,12 +56,17 @@ PRIORS = {
 
 
 class Priors:
-    def __init__(self, blocks: dict[str, slice]) -> None:
+    def __init__(self, blocks: dict[str, slice], is_ad: Flags, harvests: Flags) -> None:
+        """By channel: `is_ad` unless it is an order or a visit, and `harvests` by its name."""
         named = [(PRIORS[name.partition(" ")[0]], at) for name, at in blocks.items()]
         each = [prior for prior, at in named for _ in range(at.start, at.stop)]
         self.spreads = np.array([prior.spread for prior in each])
         self.lowest = np.array([prior.lowest for prior in each])
         self.highest = np.array([prior.highest for prior in each])
+        self.highest[blocks["strength"]][~is_ad] = 0
+        # If nobody orders twice, an order's term has no finite best, and no evidence to go by.
+        loose = blocks["mix"].start + np.flatnonzero(~is_ad)
+        self.spreads[loose] = _LOOSE
         self._groups = [
             (prior, group)
             for prior, at in named
@@ -67,6 +74,17 @@ class Priors:
             for group in (
                 [slice(n, n + 1) for n in range(at.start, at.stop)] if prior.one_by_one else [at]
             )
+            if group.start not in loose
+        ]
+        # An ad that seeks out buyers likely has no effect, and likely shows intent.
+        chances = {
+            blocks[name].start + channel: present
+            for name, present in _PRESENT_IF_HARVESTING.items()
+            for channel in np.flatnonzero(harvests).tolist()
+        }
+        self._groups = [
+            (replace(prior, present=chances.get(at.start, prior.present)), at)
+            for prior, at in self._groups
         ]
 
     def narrowed(self, variances: Floats, information: Floats, pull: Floats) -> Floats:

@@ -17,6 +17,7 @@ from touchline.models.splitting import sampling_weights
 # Events that are no ads. They say that the user is there, and may shape the baseline.
 ORDER, VISIT = "(order)", "(visit)"
 _FIRST_ORDERS = 0.7  # of all orders: with fewer that are their spell's first, buyers are regulars
+_FEW_REPEATS = 0.02  # of all orders
 _HABIT_PRIOR = 1.5  # orders at the usual rate, with which each user starts
 _TICKS = (DAY, 6 * HOUR, HOUR)
 
@@ -61,17 +62,21 @@ def make_spells(
     order = np.lexsort((is_order, rows.time, user))
     user, time = user[order], rows.time[order]
     begins = np.append(True, (user[1:] != user[:-1]) | (np.diff(time) > history.timeout))
+    is_order, spell = is_order[order], begins.cumsum()
+    repeats = np.count_nonzero(np.diff(spell[is_order]) == 0)
+    # Where hardly anyone orders twice, the time after an order shows only that buyers leave.
+    lasts = ~is_order | (repeats > _FEW_REPEATS * is_order.sum())
+    begins[1:] |= ~lasts[:-1]
     # A later visit may be the ad's own doing, so holding it fixed would hide the effect.
     kept = begins | ~rows.channel.is_among([VISIT])[order]
     order, user, time, begins = order[kept], user[kept], time[kept], begins[kept]
+    until = time + history.timeout * lasts[kept]
     lengths = np.diff(np.flatnonzero(np.append(begins, True)))
     events = Journeys(
         lengths=lengths,
         user=user[begins],
         converted=np.zeros(len(lengths), np.bool_),
-        ended_at=np.minimum(
-            time[lengths.cumsum() - 1] + history.timeout, max(history.end, time.max())
-        ),
+        ended_at=np.minimum(until[lengths.cumsum() - 1], max(history.end, time.max())),
         value=np.zeros(len(lengths)),
         time=time,
         channel=rows.channel.take(order),
@@ -80,7 +85,7 @@ def make_spells(
         cost=rows.cost[order],
         features={name: column.take(order) for name, column in rows.features.items()},
     )
-    return Spells(events, weight[order], np.flatnonzero(is_order[order] & ~begins))
+    return Spells(events, weight[order], np.flatnonzero(is_order[kept] & ~begins))
 
 
 def _within_ticks(times: Ints, rng: np.random.Generator) -> Ints:

@@ -11,6 +11,9 @@ from touchline.models.journeys import DAY, Floats, Ints
 
 _MOST_ORDERS, _ORDERS_FOR_ERRORS, _ERROR_DRAWS = 20_000, 1500, 60
 
+# Standard errors beside chance: of a line's estimate, and of an equal share of all that it touched.
+_WRONG_FORM, _HIDDEN_INTENT, _HIDDEN_INTENT_OF_REGULARS = 0.13, 0.09, 0.03
+
 
 class TimedTotals(NamedTuple):
     """One entry for each line."""
@@ -40,9 +43,15 @@ def timed_totals(
     at = moments(many)
     shares = timing.shares(at).clip(0)
     conversions = by_line(at.row, shares, many)
+    is_ad = line[at.row] < lines
+    reach = by_line(at.row, is_ad / np.bincount(at.moment, is_ad).clip(1)[at.moment], many)
     days = (events.time[many][at.moment] - events.time[at.row]) / DAY
     delay = by_line(at.row, shares * days, many) / conversions.clip(1e-9)
 
     at = moments(few)
     errors = [by_line(at.row, each, few) for each in timing.share_errors(at, _ERROR_DRAWS, rng)]
-    return TimedTotals(conversions, np.sqrt(np.mean(np.square(errors), axis=0)), delay)
+    chance = np.sqrt(np.mean(np.square(errors), axis=0))
+    # The rate's form is never quite right, and intent that no term catches passes for an effect.
+    hidden = _HIDDEN_INTENT_OF_REGULARS if spells.has_regulars else _HIDDEN_INTENT
+    bias = np.hypot(_WRONG_FORM * conversions, hidden * reach)
+    return TimedTotals(conversions, np.hypot(chance, bias), delay)

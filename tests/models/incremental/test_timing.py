@@ -75,7 +75,7 @@ def test_conversions_a_fixed_minute_after_a_touch_do_not_make_the_fit_diverge():
     wait = np.where(journeys.converted, DAY // 1440, 14 * DAY)
     journeys = replace(journeys, ended_at=journeys.time[journeys.last] + wait)
     model = fit_incremental(journeys, progress=lines.append)
-    likelihood = float(lines[-1].split()[-1].replace(",", ""))
+    likelihood = float(lines[-2].split()[-1].replace(",", ""))
     assert likelihood < journeys.converted.sum() * np.log(1440 / model.timing.mean_rate)
 
 
