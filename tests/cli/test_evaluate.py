@@ -33,7 +33,9 @@ def test_every_model_is_compared_and_saved(touchline, events):
     assert sum(results["lambda"]["histogram"]) == results["data"]["held_out"]["conversions"]
     assert list(results["learning_curves"]) == ["click", "conversion"]
 
-    plan = touchline("budget", "out/evaluation.json", "--total", "1000000", "--json").json()
+    plan = touchline(
+        "budget", "out/evaluation.json", "--total", "1000000", "--rule", "proportional", "--json"
+    ).json()
     shares = {name: row["share"] for name, row in plan["channels"].items() if row["spend"]}
     assert shares == pytest.approx(results["allocation"]["incremental"], abs=1e-6)
 

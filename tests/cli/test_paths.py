@@ -113,7 +113,7 @@ def test_shapley_drops_no_channel_of_a_long_journey(paths):
 def test_spend_transitions_and_saved_tables(paths):
     Path("spend.csv").write_text("channel,cost\na,5\nradio,2\n")
     result = paths(["a > =cmd(),1,20,3"], "--spend", "spend.csv", "--transitions", "--out", "out")
-    assert credits(result, "linear", "roas") == {"a": 2, "=cmd()": None, "radio": 0}
+    assert credits(result, "linear", "roas") == {"a": 2, "=cmd()": None, "radio": None}
     steps = {
         (each["from"], each["to"]): each["probability"] for each in result.json()["transitions"]
     }
@@ -167,7 +167,7 @@ def test_weights_are_no_evidence_for_a_higher_order(paths):
 def test_spend_in_another_spelling_is_matched_and_the_rest_is_named(paths):
     Path("spend.csv").write_text("channel,cost\nPaid Search,5\nradio,2\n")
     result = paths(["paid_search,1,20,3"], "--spend", "spend.csv")
-    assert credits(result, "linear", "roas") == {"paid_search": 4, "radio": 0}
+    assert credits(result, "linear", "roas") == {"paid_search": 4, "radio": None}
     assert "'radio'" in result.err
 
 

@@ -32,7 +32,7 @@ def judged_summary(margin=1, channels=CHANNELS, unscored=0):
     rows["(baseline)"] = row(0, 0, 500)
     if unscored:
         rows["(unscored)"] = row(0, 0, unscored)
-    judge(rows, margin, has_value=True)
+    judge(rows, margin, is_valued=True)
     return {
         **{"events": {}, "journeys": {"converted": 189}, "conversions": 189, "value": 1890},
         **{"markov_order": 1, "margin": margin, "channels": rows},
