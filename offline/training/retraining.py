@@ -74,6 +74,17 @@ def _best_of(candidate: ModelBundle, active: ModelBundle, verdict: Verdict) -> M
 
 
 def compare(candidate: ModelBundle, active: ModelBundle, dataset: Dataset) -> Verdict:
+    darnn, journeys, losses = compare_predictions(candidate, active, dataset)
+    incremental = judge(candidate.incremental, active.incremental, dataset.history)
+    models = {candidate.darnn.name: darnn, candidate.incremental.name: incremental}
+    is_activated = darnn.replaced or incremental.replaced
+    return Verdict(is_activated, candidate.version, active.version, journeys, *losses, models)
+
+
+def compare_predictions(
+    candidate: ModelBundle, active: ModelBundle, dataset: Dataset
+) -> tuple[Judgement, int, tuple[float, float]]:
+    """DARNN's judgement, the journeys that it rests on, and each model's log-loss on them."""
     unseen = dataset.matured.take(is_reserved(dataset.matured))
     if (conversions := int(unseen.converted.sum())) < MIN_CONVERSIONS:
         raise TouchlineError(
@@ -88,13 +99,5 @@ def compare(candidate: ModelBundle, active: ModelBundle, dataset: Dataset) -> Ve
     # A user's journeys are alike, so the user is the unit of chance.
     gains = np.bincount(np.unique(unseen.user, return_inverse=True)[1], old - new)
     is_better = bool(gains.sum() > _SURE * gains.std() * np.sqrt(len(gains)))
-    losses = float(new.sum()), float(old.sum())
     reason = f"its log-loss is {'' if is_better else 'not '}clearly lower"
-    models = {
-        candidate.darnn.name: Judgement(is_better, reason),
-        candidate.incremental.name: judge(
-            candidate.incremental, active.incremental, dataset.history
-        ),
-    }
-    is_activated = any(each.replaced for each in models.values())
-    return Verdict(is_activated, candidate.version, active.version, len(unseen), *losses, models)
+    return Judgement(is_better, reason), len(unseen), (float(new.sum()), float(old.sum()))

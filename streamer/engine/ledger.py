@@ -144,6 +144,8 @@ class Ledger:
     ) -> None:
         models = tuple(credit.shares)
         self._scored[day, models].append((sign, sign * value))
+        if credit.has_effects:
+            self.totals[kinds.WITH_EFFECTS, day] += sign
         for touch, shares in zip(touches, zip(*credit.shares.values(), strict=True), strict=True):
             self._credits[day, touch.channel, touch.campaign, models].append(
                 (sign, sign * value, *shares)

@@ -80,6 +80,7 @@ class Scorer:
             for (_, journey), probability in zip(scored, probabilities, strict=True):
                 credit = journey.credit = journey.credit or Credit()
                 credit.model_version, credit.probability = model.version, probability
+                credit.has_effects = model.effects is not None
         if credits:
             with_baseline = [n for n, m in model.models.items() if m.has_baseline] if model else []
             _share_out(shares, with_baseline, journeys, credits)

@@ -20,6 +20,7 @@ class Credit(msgspec.Struct, array_like=True, gc=False):
     rest: dict[str, int] = {}  # model -> the share that no touch gets, if any
     model_version: str | None = None
     probability: float | None = None
+    has_effects: bool = False  # whether that model had estimated effects, as format 1 had not
 
     @property
     def baselines(self) -> dict[str, int]:

@@ -15,6 +15,7 @@ REJECTS = "rejects"  # reason
 JOURNEYS = "journeys"  # status; on the conversion's day, else the first touch's
 TOUCHES = "touches"  # channel, campaign
 SPEND = "spend"  # channel, campaign
+WITH_EFFECTS = "with_effects"  # none; conversions scored by a model that has effects
 # These come in pairs: conversions, and their value.
 CONVERTED = "converted", "converted$"  # whether the journey had touches
 SCORED = "scored", "scored$"  # learned model

@@ -23,7 +23,7 @@ from touchline.streamer.totals.figures import Order, add_markov, at_order
 from touchline.streamer.totals.keys import Key, Totals
 from touchline.streamer.totals.rows import DAY, FIRST_NAME, Rows
 from touchline.streamer.totals.unseen import Unseen
-from touchline.streamer.totals.verdicts import has_value, judge
+from touchline.streamer.totals.verdicts import MOST_UNSCORED, has_value, judge
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,10 @@ def summarise_with_chain(
 
     models = in_order({*RULE_MODELS, *by_name(kinds.SCORED[0])})
     days, unseen = _days_with_data(shown), None
-    if effects and CAUSAL_MODEL in models:
+    # Credit from a model that knew only timing must not get the intervals of the active one.
+    scored = by_name(kinds.SCORED[0]).get(CAUSAL_MODEL, 0)
+    with_effects = sum(shown.sums(kinds.WITH_EFFECTS, DAY).values())
+    if effects and scored and with_effects >= (1 - MOST_UNSCORED) * scored:
         unseen = Unseen.of(totals, effects, _days_with_data(shown, (kinds.CONVERTED[0],)))
         shown = shown.plus(unseen.as_totals(view.by))
     channels = channel_rows(shown, models, view.by)

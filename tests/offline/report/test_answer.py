@@ -37,7 +37,7 @@ def findings(spend, **models):
     for row in channels.values():
         if figures := row["models"].get("incremental"):
             figures["intervals"] = {"roas": [figures["roas"]] * 2 if row["spend"] else None}
-    judge(channels, margin=1, has_value=True)
+    judge(channels, margin=1, is_valued=True)
     order = 1 if "markov" in models else None
     totals = {"conversions": 10, "value": 100, "journeys": {"converted": 10}, "events": {}}
     return Findings(totals | {"markov_order": order, "channels": channels})
