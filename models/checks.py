@@ -1,5 +1,6 @@
 """The checks that every model passes. Call `check_model` in the tests of your own."""
 
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -21,6 +22,9 @@ def check_model(model: Model, journeys: Journeys) -> None:
     if not len(won):
         raise TouchlineError("A model is checked on conversions, and these journeys have none.")
     check_credit(model.name, model.credit, won, model.has_baseline)
+    with blaming(model.name, "credit journeys that did not convert"):
+        some = journeys.take(np.arange(min(len(journeys), _CHECKED_JOURNEYS)))
+        checked_shares(model.name, model.credit(some), some, model.has_baseline)
     with blaming(model.name, "be saved and restored"):
         files = ModelFiles({model.name: model.saved()}, (), {}).encode()
         restored = type(model).restore(ModelFiles.decode(files).models[model.name], "cpu")
@@ -43,6 +47,11 @@ def check_credit(
         apart = shares(won.take(np.array(chosen)), "a few journeys")
         same = np.allclose(apart, together[np.isin(won.owner, chosen)], rtol=0, atol=TOLERANCE)
         _require(name, same, "credit a journey the same alone and beside others")
+    features = {name: _renumbered(column) for name, column in won.features.items()}
+    channel, campaign = _renumbered(won.channel), _renumbered(won.campaign)
+    other = shares(replace(won, channel=channel, campaign=campaign, features=features), "new codes")
+    same = np.allclose(other, together, rtol=0, atol=TOLERANCE)
+    _require(name, same, "go by names and not by their codes, which differ from batch to batch")
     for wait in (0, 9000 * DAY):
         shares(replace(won, ended_at=won.time[won.last] + wait), "a very quick or slow conversion")
     new = Categories(won.channel.codes, [f"new {each}" for each in won.channel.names])
@@ -54,6 +63,7 @@ def checked_shares(name: str, shares: Floats, journeys: Journeys, has_baseline: 
     """The shares as floats. Raises TouchlineError for any that would spoil the totals."""
     shares = np.asarray(shares, np.float64)
     _require(name, shares.shape == journeys.time.shape, "give one share for each touch")
+    shares = np.where(journeys.converted[journeys.owner], shares, 0)  # the others do not count
     _require(name, bool((shares >= 0).all()), "give shares that are numbers from 0 up")
     sums = journeys.total(shares)[journeys.converted]
     _require(name, bool((sums <= 1 + TOLERANCE).all()), "share out at most one conversion")
@@ -70,7 +80,9 @@ def blaming(name: str, task: str) -> Iterator[None]:
     except TouchlineError:
         raise
     except Exception as error:
-        raise TouchlineError(f"The model {name} failed to {task}: {error!r}") from error
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{last.filename}, line {last.lineno}"
+        raise TouchlineError(f"The model {name} failed to {task}: {error!r} ({where})") from error
 
 
 def example_journeys(count: int = 300, seed: int = 0) -> Journeys:
@@ -95,6 +107,10 @@ def example_journeys(count: int = 300, seed: int = 0) -> Journeys:
         cost=rng.random(touches),
         features={},
     )
+
+
+def _renumbered(column: Categories) -> Categories:
+    return Categories(len(column.names) - 1 - column.codes, column.names[::-1])
 
 
 def _require(name: str, holds: bool, rule: str) -> None:

@@ -29,6 +29,7 @@ class ModelFiles:
     def version(self) -> str:
         """A hash of all that affects a score, so not of the metadata. It is the checksum too."""
         configs = {name: model.config for name, model in self.models.items()}
+        configs = json.loads(json.dumps(configs))  # as they load: numbers as keys become text
         digest = hashlib.sha256(json.dumps([self.features, configs], sort_keys=True).encode())
         for _, model in sorted(self.models.items()):
             for name, array in sorted(model.weights.items()):

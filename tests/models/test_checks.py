@@ -9,9 +9,10 @@ from examples.custom_model.conversion_rate import ConversionRate
 from tests.models.builders import fit, tiny_bundle
 from touchline.models.baselines import TRAINERS
 from touchline.models.catalog import LEARNED_MODELS, in_order, most_trusted
-from touchline.models.checks import check_credit, check_model, example_journeys
+from touchline.models.checks import check_credit, check_model, checked_shares, example_journeys
 from touchline.models.errors import TouchlineError
 from touchline.models.interface import SavedModel
+from touchline.models.model_files import ModelFiles
 from touchline.models.rules import RULE_MODELS, RuleOptions, rule_credits
 
 JOURNEYS = example_journeys()
@@ -56,6 +57,16 @@ def linear(journeys):
             lambda self, j: linear(j) + 0 * sum(self.rates[n] for n in j.channel.names),
             "never seen.*KeyError",
         ),
+        (
+            "credit",
+            lambda _, j: (j.channel.codes + 1) / j.total(j.channel.codes + 1.0)[j.owner],
+            "by names and not by their codes",
+        ),
+        (
+            "credit",
+            lambda _, j: linear(j) + 0 * {True: 0}[bool(j.converted.all())],
+            "did not convert: KeyError.*test_checks.py, line",
+        ),
         ("saved", lambda _: SavedModel({"rates": {"a": 1}}), "the same credit after it is saved"),
         ("saved", lambda _: SavedModel({"rates": print}), "failed to be saved.*TypeError"),
     ],
@@ -64,6 +75,16 @@ def test_a_broken_model_is_named_with_its_fault(member, code, message):
     broken = type("Broken", (ConversionRate,), {member: code})
     with pytest.raises(TouchlineError, match=f"conversion_rate .*{message}"):
         check_model(broken.fit(JOURNEYS, np.ones(len(JOURNEYS)), 0), JOURNEYS)
+
+
+def test_shares_of_journeys_that_did_not_convert_are_ignored():
+    shares = np.where(JOURNEYS.converted[JOURNEYS.owner], linear(JOURNEYS), np.nan)
+    assert checked_shares("m", shares, JOURNEYS, False).sum() == pytest.approx(len(WON))
+
+
+def test_a_config_with_numbers_as_keys_is_not_taken_for_damaged():
+    files = ModelFiles({"m": SavedModel({2: 0.1, 10: 0.2})}, (), {})
+    assert ModelFiles.decode(files.encode()).models["m"].config == {"2": 0.1, "10": 0.2}
 
 
 def test_a_check_needs_conversions():
