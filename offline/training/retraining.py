@@ -24,7 +24,8 @@ from touchline.streamer.settings import Settings
 log = logging.getLogger(__name__)
 
 MIN_CONVERSIONS = 10
-_SURE = 1.28  # standard errors: a model that is no better passes one time in ten
+SURE = 1.28  # standard errors: a model that is no better passes one time in ten
+_FAR_WORSE = 3  # standard errors
 
 
 @dataclass(frozen=True)
@@ -74,8 +75,12 @@ def _best_of(candidate: ModelBundle, active: ModelBundle, verdict: Verdict) -> M
 
 
 def compare(candidate: ModelBundle, active: ModelBundle, dataset: Dataset) -> Verdict:
-    darnn, journeys, losses = compare_predictions(candidate, active, dataset)
-    incremental = judge(candidate.incremental, active.incremental, dataset.history)
+    lead, journeys, losses = compare_predictions(candidate, active, dataset)
+    darnn = Judgement(lead > SURE, f"its log-loss is {'not ' * (lead <= SURE)}clearly lower")
+    if lead < -_FAR_WORSE:  # `incremental` would only find that this history contradicts it
+        incremental = Judgement(False, "the history may be broken: DARNN is far worse for it")
+    else:
+        incremental = judge(candidate.incremental, active.incremental, dataset.history)
     models = {candidate.darnn.name: darnn, candidate.incremental.name: incremental}
     is_activated = darnn.replaced or incremental.replaced
     return Verdict(is_activated, candidate.version, active.version, journeys, *losses, models)
@@ -83,8 +88,8 @@ def compare(candidate: ModelBundle, active: ModelBundle, dataset: Dataset) -> Ve
 
 def compare_predictions(
     candidate: ModelBundle, active: ModelBundle, dataset: Dataset
-) -> tuple[Judgement, int, tuple[float, float]]:
-    """DARNN's judgement, the journeys that it rests on, and each model's log-loss on them."""
+) -> tuple[float, int, tuple[float, float]]:
+    """The candidate's lead in standard errors, the journeys compared, and both log-losses."""
     unseen = dataset.matured.take(is_reserved(dataset.matured))
     if (conversions := int(unseen.converted.sum())) < MIN_CONVERSIONS:
         raise TouchlineError(
@@ -98,6 +103,5 @@ def compare_predictions(
     )
     # A user's journeys are alike, so the user is the unit of chance.
     gains = np.bincount(np.unique(unseen.user, return_inverse=True)[1], old - new)
-    is_better = bool(gains.sum() > _SURE * gains.std() * np.sqrt(len(gains)))
-    reason = f"its log-loss is {'' if is_better else 'not '}clearly lower"
-    return Judgement(is_better, reason), len(unseen), (float(new.sum()), float(old.sum()))
+    lead = gains.sum() / max(gains.std() * np.sqrt(len(gains)), 1e-12)
+    return float(lead), len(unseen), (float(new.sum()), float(old.sum()))

@@ -10,7 +10,7 @@ from touchline.models.errors import TouchlineError
 from touchline.offline.replay.sources import records_source
 from touchline.offline.training import train as training
 from touchline.offline.training.dataset import assemble
-from touchline.offline.training.retraining import compare_predictions
+from touchline.offline.training.retraining import SURE, compare_predictions
 from touchline.streamer.settings import Settings
 
 OLD_AND_NEW = [event("a", 0, "tv"), event("b", 20, "tv")]
@@ -33,9 +33,9 @@ def test_a_gain_within_noise_activates_nothing(guess, activated):
     def always(probability):
         return SimpleNamespace(version="v", probability=lambda of: np.full(len(of), probability))
 
-    judgement, _, (new, old) = compare_predictions(always(rate), always(guess), matured(journeys))
+    lead, _, (new, old) = compare_predictions(always(rate), always(guess), matured(journeys))
     assert new < old
-    assert judgement.replaced == activated
+    assert (lead > SURE) == activated
 
 
 def test_rejected_events_are_reported(caplog):
