@@ -1,5 +1,6 @@
 """Evidence from experiments: each measures a part of some lines' whole effect."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date, timedelta
 from difflib import get_close_matches
@@ -66,8 +67,10 @@ def as_tests(
 ) -> Tests:
     """`orders_by_day` gives, for a tested line and each shape, when its conversions come."""
     observed, covered = np.zeros(len(experiments)), np.zeros((len(lines), shapes, len(experiments)))
+    alike = defaultdict(list)
     for number, test in enumerate(experiments):
         places, inside = tested_lines(test, lines, days, driver), _inside(test, days)
+        alike[tuple(places)].append(number)
         for at in places:
             covered[at, :, number] = test.share * orders_by_day[at][:, inside].sum(axis=1)
         spent = driver[places].sum(axis=0)
@@ -87,7 +90,25 @@ def as_tests(
         error = np.hypot(test.standard_error, doubt * test.conversions)
         observed[number] = test.conversions / error
         covered[:, :, number] /= error
+    for tested, numbers in alike.items():
+        parts = covered[list(tested)].mean(axis=(0, 1))[numbers]
+        agreement = _agreement(observed[numbers] / parts, parts**2)
+        observed[numbers] *= agreement
+        covered[:, :, numbers] *= agreement
     return Tests(observed, covered)
+
+
+def _agreement(effects: Floats, precisions: Floats) -> Floats:
+    """How much of its weight each test of one thing keeps, where they differ by more than chance.
+
+    The excess is added to every test's variance, as in DerSimonian and Laird's meta-analysis.
+    """
+    misfit = precisions @ (effects - np.average(effects, weights=precisions)) ** 2
+    if len(effects) < 2 or misfit <= len(effects) - 1:
+        return np.ones(len(effects))
+    scale = precisions.sum() - precisions @ precisions / precisions.sum()
+    kept: Floats = (1 + precisions * (misfit - len(effects) + 1) / scale) ** -0.5
+    return kept
 
 
 def _inside(test: Experiment, days: range) -> slice:

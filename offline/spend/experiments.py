@@ -21,7 +21,7 @@ _GROUPS = ("exposed_size", "exposed_conversions", "holdout_size", "holdout_conve
 _OTHER_NAMES = {
     "conversions": ("incremental_conversions",),
     "standard_error": ("std_error", "stderr", "se"),
-    "share": ("audience_share", "spend_share"),
+    "share": ("audience_share", "spend_share", "audience", "fraction", "coverage"),
     **{
         f"exposed_{each}": (f"test_{each}", f"treatment_{each}") for each in ("size", "conversions")
     },
@@ -31,7 +31,8 @@ _COLUMNS = (
     Column("channel", required=True),
     Column("from", Holds.TIME, required=True, fallbacks=("start", "start_date")),
     Column("to", Holds.TIME, required=True, fallbacks=("end", "end_date")),
-    Column("campaign"),
+    Column("campaign", fallbacks=("campaign_name", "campaigns", "campaign_id")),
+    Column("region", fallbacks=("regions", "geo", "geos", "market", "markets")),
     *(Column(n, Holds.AMOUNT, fallbacks=names, absent=_GAPS) for n, names in _OTHER_NAMES.items()),
 )
 _FRAME = "the experiments"
@@ -114,6 +115,9 @@ def _result(place: str, rows: pl.DataFrame) -> tuple[pl.Expr, pl.Expr]:
 
 
 def _share(place: str, rows: pl.DataFrame) -> pl.Expr:
+    is_unclear = pl.col("region").is_not_null() & pl.col("share").is_null()
+    fix = "a region is named, so give the part of the spend that the result is for, or 1 for all"
+    refuse(place, rows, is_unclear, "share", fix)
     written = pl.col("share").fill_null("1")
     number = written.str.strip_suffix("%").str.strip_chars().str.replace(",", ".")
     share = number.cast(pl.Float64, strict=False) / (1 + 99 * written.str.ends_with("%"))

@@ -111,6 +111,14 @@ def test_experiments_move_and_narrow_the_estimate():
     assert part["conversions"] == pytest.approx(whole["conversions"], rel=0.03)
 
 
+def test_tests_that_disagree_leave_more_doubt_than_tests_that_agree():
+    agreed, disputed = (
+        estimates(fit(dataset(), experiments=[held("Paid Social", n, 5) for n in pair]))
+        for pair in ((70, 72), (10, 132))
+    )
+    assert width(disputed["Paid Social"]) > 2 * width(agreed["Paid Social"])
+
+
 def test_a_campaigns_test_binds_it_alone_and_a_useless_test_counts_for_nothing():
     tests = [
         held("Paid Social", 0, 2, campaign="prospecting_interests"),

@@ -76,3 +76,10 @@ def test_both_forms_may_share_a_frame():
 def test_a_bad_row_is_named(lines, message):
     with pytest.raises(TouchlineError, match=message):
         read(*lines)
+
+
+def test_a_test_of_a_part_is_not_taken_for_one_of_the_whole():
+    (test,) = read(f"{HEADER},Campaign name,Audience", f"TV,{DAYS},9,3,spots,25%")
+    assert (test.campaign, test.share) == ("spots", 0.25)
+    with pytest.raises(TouchlineError, match="line 2: share is empty; a region is named"):
+        read(f"{HEADER},geo", f"TV,{DAYS},9,3,North")
