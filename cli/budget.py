@@ -178,7 +178,7 @@ def _print_on_curves(plan: dict[str, Any]) -> None:
 def _conclusions(plan: dict[str, Any]) -> list[str]:
     days, target, gain, test = (plan[key] for key in ("days", "target_return", "gain", "next_test"))
     period = f" for {days:,} day{'s' * (days != 1)}" if days else ""
-    aim = f", to meet a marginal return of {target:,.3g} within the limits" if target else ""
+    aim = f", as near to a marginal return of {target:,.3g} as the limits allow" if target else ""
     lines = [f"The total is {plan['total']:,.2f}{period}{aim}."]
     if plan["basis"] == "value":
         lines.append(

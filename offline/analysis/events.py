@@ -1,9 +1,11 @@
 """A history's summary, with the parts that only a replay can add."""
 
+import logging
 from dataclasses import replace
 
 from touchline.models.bundle import ModelBundle
-from touchline.models.errors import TouchlineError
+from touchline.models.catalog import CAUSAL_MODEL
+from touchline.models.errors import TouchlineError, some
 from touchline.models.markov.chain import MAX_ORDER
 from touchline.offline.analysis.findings import Findings
 from touchline.offline.analysis.path_collector import PathCollector
@@ -14,8 +16,10 @@ from touchline.offline.replay.sources import Source
 from touchline.streamer.engine.engine import Observer
 from touchline.streamer.events.cutting import UserJourney
 from touchline.streamer.settings import Settings
-from touchline.streamer.totals.summary import View, describe_rejects, summarise_with_chain
+from touchline.streamer.totals.summary import Summary, View, describe_rejects, summarise_with_chain
 from touchline.streamer.totals.verdicts import has_value, judge
+
+log = logging.getLogger(__name__)
 
 
 def analyse(
@@ -56,6 +60,7 @@ def analyse(
             cause = f"all were rejected ({reasons}); the first: {run.first_problem}"
         raise TouchlineError(f"no event can be used: {cause}")
     warn_of_rejects(run)
+    _warn_of_unjudged(summary)
     if intervals:
         resampler.add_to(summary)
     if collector is None:
@@ -65,3 +70,23 @@ def analyse(
         add_shapley(summary["channels"], paths)
         judge(summary["channels"], view.margin, has_value(summary["conversions"], summary["value"]))
     return Findings(summary, chain, paths, collector.days_to_convert(), model, view)
+
+
+def _warn_of_unjudged(summary: Summary) -> None:
+    paid = {
+        name: row["models"].get(CAUSAL_MODEL, {})
+        for name, row in summary["channels"].items()
+        if row["spend"]
+    }
+    if names := [name for name, figures in paid.items() if "missing_spend" in figures]:
+        log.warning(
+            "spend is missing for some of the events' days, so %s gives no return for %s. Give "
+            "the spend of all days, or narrow them with --from and --to",
+            CAUSAL_MODEL,
+            some(names),
+        )
+    if names := [name for name, figures in paid.items() if figures.get("kind", "") is None]:
+        log.warning(
+            "the model has no estimate for %s, so their effect is left in (baseline); train again",
+            some(names),
+        )

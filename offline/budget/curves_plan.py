@@ -1,5 +1,6 @@
 """A plan on the response curves of `incremental`: the money goes where its next unit earns most."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import msgspec
 import numpy as np
 
 from touchline.models.catalog import CAUSAL_MODEL
-from touchline.models.errors import UsageError
+from touchline.models.errors import UsageError, some
 from touchline.models.journeys import Floats
 from touchline.models.metrics import LEVEL
 from touchline.offline.budget.curves import Curves, Estimate
@@ -16,7 +17,7 @@ from touchline.offline.budget.optimum import best_split
 from touchline.offline.budget.reasons import explain, has_curve, why_unjudged
 from touchline.offline.budget.request import CENTS, Request, money
 from touchline.offline.budget.returns import Basis, Credit, Returns
-from touchline.offline.budget.rows import Rows, plan_rows, some
+from touchline.offline.budget.rows import Rows, plan_rows
 from touchline.streamer.events.event import UNSCORED
 from touchline.streamer.totals.verdicts import verdict
 
@@ -155,6 +156,11 @@ class _Planner:
             name for name in self._unjudged if rows[name]["budget"] != rows[name]["at_past_share"]
         ]:
             notes.append(f"the forecast rests on a prior for {some(guessed)}")
+        if self._basis == "value" and not request.target and (losing := _losing(rows, request)):
+            notes.append(
+                f"to keep the total, money goes where it returns less than it costs: {some(losing)}"
+                ". --target-return break-even finds a total that pays"
+            )
         past = sum(request.past.values())
         if days and not past / FAR <= request.total <= past * FAR:
             notes.append(
@@ -182,3 +188,13 @@ class _Planner:
             f"the summary has no {lack}. Train a model with `train`, and give it to "
             f"`replay --model` or `model push`; {otherwise}"
         )
+
+
+def _losing(rows: Rows, request: Request) -> list[str]:
+    """The channels that are raised, though their last unit of spend is below break-even."""
+    return [
+        name
+        for name, row in rows.items()
+        if row["budget"] > row["at_past_share"]
+        and (row["marginal_return_after"] or math.inf) * request.margin < 1
+    ]

@@ -85,8 +85,8 @@ def _check_channels(summary: Returns, named: Iterable[str]) -> None:
         )
     if not summary.spend():
         raise TouchlineError(
-            "no channel has spend, so none has a return: give touches a `cost`, "
-            "or add `spend` events"
+            "no channel has spend, so none has a return: give `replay` or `send` a file with "
+            "--spend, give touches a `cost`, or add `spend` events"
         )
     for name in named:
         if name not in channels:

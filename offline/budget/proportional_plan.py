@@ -3,11 +3,11 @@
 from typing import Any
 
 from touchline.models.catalog import most_trusted
-from touchline.models.errors import TouchlineError, UsageError
+from touchline.models.errors import TouchlineError, UsageError, some
 from touchline.offline.budget.proportional import allocate
 from touchline.offline.budget.request import CENTS, Request
 from touchline.offline.budget.returns import Credit, Returns
-from touchline.offline.budget.rows import Rows, plan_rows, some
+from touchline.offline.budget.rows import Rows, plan_rows
 from touchline.streamer.events.event import UNSCORED
 
 STEEP_GROWTH = 3  # times a channel's past share of spend

@@ -1,6 +1,6 @@
 """What the plans of both rules say alike."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from touchline.offline.budget.request import CENTS, Request
@@ -25,9 +25,3 @@ def plan_rows(
         }
         for name, amount in sorted(amounts.items(), key=lambda each: (-each[1], each[0]))
     }
-
-
-def some(names: Iterable[str], most: int = 8) -> str:
-    names = list(names)
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from touchline.models.errors import TouchlineError
+from touchline.models.errors import TouchlineError, some
 from touchline.offline.spend.days import with_days
 from touchline.offline.spend.layouts import spend_columns, spend_rows
 from touchline.offline.tables.columns import CURRENCY_IN_HEADER, Chunk, plain
@@ -51,11 +51,10 @@ def matched_channels(
         twins = alike[plain(name)]
         matched[name] = twins[0] if respell and len(twins) == 1 else name
     if strays := [name for name in matched.values() if touched and name not in touched]:
-        names = ", ".join(map(repr, strays[:8])) + ", …" * (len(strays) > 8)
         log.warning(
             "spend matches no touch's channel: %s. That is right for TV or radio; otherwise, "
             "--spend CHANNEL=FILE renames it",
-            names,
+            some(map(repr, strays)),
         )
     return matched
 

@@ -18,6 +18,7 @@ from touchline.streamer.totals.unseen import Unseen
 from touchline.streamer.totals.verdicts import has_value
 
 _Credits = dict[int, Floats]  # by line, its conversions and value
+_MOST_MISSING = 0.1  # of a channel's spend. With more, its effect is set against too little cost
 
 
 def describe_causes(
@@ -44,7 +45,7 @@ def describe_causes(
         figures = row["models"][CAUSAL_MODEL]
         doubts += draws - [[figures["conversions"]], [figures["value"]]]
         figures["response"] = describer.response(of_channel)
-        if row["spend"]:
+        if figures["roas"] is not None:
             stakes[name] = _stake(draws[1] * margin - row["spend"] if is_valued else draws[0])
         for campaign, part in row.get("campaigns", {}).items():
             at = unseen.effects.lines.find(name, "" if campaign == NO_CAMPAIGN else campaign)
@@ -85,6 +86,9 @@ class _Describer:
             [1, worth], (np.sqrt(ratio * conversions) + self._chance).clip(0) ** 2
         )
         figures["intervals"] = _intervals(figures, draws, row["spend"])
+        if row["spend"] and (missing := self._unseen.missing_spend(ads)) > _MOST_MISSING:
+            figures |= {"roas": None, "roi": None, "cpa": None, "missing_spend": round(missing, 3)}
+            figures["intervals"]["roas"] = None
         return draws
 
     def response(self, credits: _Credits) -> dict[str, Any]:

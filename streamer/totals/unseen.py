@@ -5,6 +5,7 @@ stored: a summary works it out, and moves it from the conversions that no channe
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from touchline.models.incremental.curves import LONGEST_DELAY
 from touchline.models.incremental.effects import Effects
 from touchline.models.incremental.evidence import Activity
 from touchline.models.incremental.lines import Daily
-from touchline.models.journeys import Categories, Floats
+from touchline.models.journeys import Categories, Flags, Floats
 from touchline.streamer.events.event import BASELINE, MILLIONTHS, UNATTRIBUTED, WHOLE
 from touchline.streamer.totals import keys as kinds
 from touchline.streamer.totals.columns import Columns
@@ -64,6 +65,23 @@ class Unseen:
         taken = caused / np.maximum(pools[0].sum(axis=0), caused.sum(axis=0)).clip(1e-12)
         daily = Daily(*(each[:, LONGEST_DELAY:] for each in daily))
         return cls(effects, days, activity.within(days), daily, pools[:, :, None, :] * taken)
+
+    def missing_spend(self, places: list[int]) -> float:
+        """The share of these lines' effect that comes from days whose spend the totals lack."""
+        own, is_beyond = self._own_spend
+        spend, touches = (each[places].sum(axis=0) for each in self.daily)
+        stood_in = 1 - own[places].sum() / spend.sum() if spend.any() else 0
+        return float(max(stood_in, touches[is_beyond].sum() / max(touches.sum(), 1)))
+
+    @cached_property
+    def _own_spend(self) -> tuple[Floats, Flags]:
+        """Spend with no stand-in, and the days before all spend begins or after it ends."""
+        own = self.effects.lines.daily(self.activity, self.days).spend
+        spent, offset = np.flatnonzero(own.any(axis=0)), np.arange(len(self.days))
+        if len(spent) < 2:  # one sum may be for all the days
+            return own, offset < 0
+        step = np.diff(spent).max()  # spend may be booked by the week or the month
+        return own, (offset < spent[0] - step) | (offset > spent[-1] + step)
 
     def as_totals(self, by: str) -> Totals:
         """What moves the credit, told apart only as finely as a summary `by` this needs."""

@@ -212,7 +212,7 @@ def test_the_flags_that_limit_a_plan(touchline, change):
 
 def test_the_margin_is_the_summarys_unless_it_is_set(touchline, monkeypatch):
     command = ["budget", curved(margin=0.5), "--target-return", "break-even"]
-    assert "to meet a marginal return of 2 " in touchline(*command).out
+    assert "as near to a marginal return of 2 " in touchline(*command).out
     assert touchline(*command, "--json", "--margin", "1").json()["target_return"] == 1
     monkeypatch.setenv("TOUCHLINE_MARGIN", "0.25")
     assert touchline(*command, "--json").json()["target_return"] == 4

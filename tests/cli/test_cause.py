@@ -126,3 +126,25 @@ def test_days_before_a_model_get_no_credit_and_no_return(bundle):
         None,
         None,
     )
+
+
+def test_spend_that_ends_early_gives_no_return(touchline, replay):
+    spend = pl.read_csv("spend.csv").sort("day")
+    spend.head(len(spend) // 2).write_csv("half.csv")
+    spend.filter(pl.col("day") < pl.col("day").max()).write_csv("lagging.csv")
+    half, lagging = (
+        replay(spend=("--spend", name))["channels"] for name in ("half.csv", "lagging.csv")
+    )
+    for name in ("TV", "Paid Social"):
+        figures = half[name]["models"]["incremental"]
+        assert (figures["roas"], figures["verdict"]) == (None, None)
+        assert figures["missing_spend"] == pytest.approx(0.5, abs=0.3)
+        assert lagging[name]["models"]["incremental"]["roas"] is not None
+    said = touchline("replay", "visits.parquet", "--spend", "half.csv", "--model", "model").err
+    assert "spend is missing for some of the events' days" in said
+
+
+def test_a_channel_that_is_new_to_the_model_asks_for_training(touchline, files):
+    Path("new.csv").write_text("day,channel,cost\n2026-01-09,Radio,900")
+    flags = ("--spend", "spend.csv", "--spend", "new.csv", "--model", "model")
+    assert "no estimate for Radio" in touchline("replay", "visits.parquet", *flags).err

@@ -251,3 +251,8 @@ def test_five_thousand_channels_take_seconds():
     result = plan_budget(summary_of(channels), 2_000_000_000.01)
     assert time.process_time() - start < 5
     assert sum(round(each * 100) for each in column(result).values()) == 200_000_000_001
+
+
+@pytest.mark.parametrize(("margin", "is_told"), [(0.2, True), (1, False)])
+def test_a_raise_below_break_even_is_pointed_out(margin, is_told):
+    assert any("--target-return" in note for note in plan(margin=margin)["notes"]) == is_told
