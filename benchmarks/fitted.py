@@ -46,8 +46,12 @@ class Fitted(NamedTuple):
 
     @property
     def coverage(self) -> float:
-        low, high = np.array([each["intervals"]["conversions"] for each in self.figures()]).T
-        return float(((low <= self.caused) & (self.caused <= high)).mean())
+        holds = []
+        for figures, caused in zip(self.figures(), self.caused, strict=True):
+            if figures["kind"] != "unpaid" or caused:  # an ad that passed for unpaid is a miss
+                low, high = figures.get("intervals", {}).get("conversions", (0, 0))
+                holds.append(low <= caused <= high)
+        return float(np.mean(holds))
 
 
 class Case(NamedTuple):
