@@ -12,6 +12,7 @@ from benchmarks.traffic import FEATURES, Part, Tally
 from scripts.redis_server import RedisServer
 from touchline.streamer.events.feed import CHANNELS
 from touchline.streamer.kafka.admin import Admin
+from touchline.streamer.namespace.registry import Registry
 from touchline.streamer.namespace.status import live_summary, read_lag
 from touchline.streamer.settings import Settings
 from touchline.streamer.stores.connection import RedisConnection
@@ -26,7 +27,9 @@ class Deployment:
         self.folder, self.redis = folder, redis
         self.settings = settings | {"redis": redis.url}
         self.admin = Admin(Settings.model_validate(self.settings))
-        self.store = RedisStore(RedisConnection(redis.url), settings["namespace"])
+        connection = RedisConnection(redis.url)
+        self.store = RedisStore(connection, settings["namespace"])
+        self._registry = Registry(connection, settings["namespace"])
         self.sent = Tally()
 
     def send(self, part: Part) -> None:
@@ -59,7 +62,8 @@ class Deployment:
         return self.checked_summary()
 
     def checked_summary(self) -> Summary:
-        self.sent.check(summary := live_summary(self.store))
+        summary = live_summary(self.store, effects=self._registry.active_effects())
+        self.sent.check(summary)
         return summary
 
 
