@@ -24,7 +24,7 @@ from touchline.streamer.settings import Settings
 log = logging.getLogger(__name__)
 
 MIN_CONVERSIONS = 10
-SURE = 1.28  # standard errors: a model that is no better passes one time in ten
+_SURE = 1.28  # standard errors: a model that is no better passes one time in ten
 _FAR_WORSE = 3  # standard errors
 
 
@@ -75,8 +75,8 @@ def _best_of(candidate: ModelBundle, active: ModelBundle, verdict: Verdict) -> M
 
 
 def compare(candidate: ModelBundle, active: ModelBundle, dataset: Dataset) -> Verdict:
-    lead, journeys, losses = compare_predictions(candidate, active, dataset)
-    darnn = Judgement(lead > SURE, f"its log-loss is {'not ' * (lead <= SURE)}clearly lower")
+    lead, journeys, losses = _compare_predictions(candidate, active, dataset)
+    darnn = Judgement(lead > _SURE, f"its log-loss is {'not ' * (lead <= _SURE)}clearly lower")
     if lead < -_FAR_WORSE:  # `incremental` would only find that this history contradicts it
         incremental = Judgement(False, "the history may be broken: DARNN is far worse for it")
     else:
@@ -86,7 +86,7 @@ def compare(candidate: ModelBundle, active: ModelBundle, dataset: Dataset) -> Ve
     return Verdict(is_activated, candidate.version, active.version, journeys, *losses, models)
 
 
-def compare_predictions(
+def _compare_predictions(
     candidate: ModelBundle, active: ModelBundle, dataset: Dataset
 ) -> tuple[float, int, tuple[float, float]]:
     """The candidate's lead in standard errors, the journeys compared, and both log-losses."""

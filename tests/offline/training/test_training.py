@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from tests.histories import encode, event
-from tests.models.builders import matured, random_journeys
+from tests.models.builders import matured, random_journeys, tiny_bundle
 from touchline.models.errors import TouchlineError
 from touchline.offline.replay.sources import records_source
 from touchline.offline.training import train as training
 from touchline.offline.training.dataset import assemble
-from touchline.offline.training.retraining import SURE, compare_predictions
+from touchline.offline.training.retraining import compare
 from touchline.streamer.settings import Settings
 
 OLD_AND_NEW = [event("a", 0, "tv"), event("b", 20, "tv")]
@@ -31,11 +31,15 @@ def test_a_gain_within_noise_activates_nothing(guess, activated):
     rate = journeys.converted[training.is_reserved(journeys)].mean()
 
     def always(probability):
-        return SimpleNamespace(version="v", probability=lambda of: np.full(len(of), probability))
+        return SimpleNamespace(
+            version="v",
+            probability=lambda of: np.full(len(of), probability),
+            **tiny_bundle().models,  # the same `incremental` in both, so DARNN decides
+        )
 
-    lead, _, (new, old) = compare_predictions(always(rate), always(guess), matured(journeys))
-    assert new < old
-    assert (lead > SURE) == activated
+    verdict = compare(always(rate), always(guess), matured(journeys))
+    assert verdict.candidate_log_loss < verdict.previous_log_loss
+    assert verdict.activated == activated
 
 
 def test_rejected_events_are_reported(caplog):
