@@ -54,4 +54,15 @@ def timed_totals(
     # The rate's form is never quite right, and intent that no term catches passes for an effect.
     hidden = _HIDDEN_INTENT_OF_REGULARS if spells.has_regulars else _HIDDEN_INTENT
     bias = np.hypot(_WRONG_FORM * conversions, hidden * reach)
-    return TimedTotals(conversions, np.hypot(chance, bias), delay)
+    trusted = conversions * _beyond_chance(conversions, chance)
+    # What is taken off may yet be real, so it stays inside the 90% interval.
+    return TimedTotals(trusted, np.hypot(chance, bias) + (conversions - trusted) / 1.645, delay)
+
+
+def _beyond_chance(conversions: Floats, errors: Floats) -> float:
+    """James and Stein's factor: near 1 if any line's effect is plain, and 0 if all may be chance.
+
+    No effect is below 0, so chance alone would otherwise add up to a share of the conversions.
+    """
+    scores = conversions[errors > 0] / errors[errors > 0]
+    return max(1 - max(len(scores) - 2, 0) / max(float(scores @ scores), 1e-9), 0)
