@@ -10,7 +10,6 @@ from touchline.streamer.events.event import CLICK, IMPRESSION
 from touchline.streamer.settings import Settings
 from touchline.streamer.state.partition import Partition
 from touchline.streamer.state.stored_totals import CHANGES, NAMES, TOTALS
-from touchline.streamer.state.users import decode_user
 
 USERS = 180_000
 DAYS = (45, 60, 75, 90)
@@ -56,6 +55,6 @@ def _retained_touches(site: Deployment) -> int:
         event
         for partition in (Partition(site.store, number, count) for number in range(count))
         for user in partition.all_users()
-        for event in partition.packer.events(decode_user(user))
+        for event in partition.packer.events(partition.user_from(user))
     )
     return sum(event.kind in (IMPRESSION, CLICK) for event in events)

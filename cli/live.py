@@ -42,14 +42,19 @@ def run(
     log.info("stopped")
 
 
-@with_settings(*EVENT_FILES, "kafka", "namespace")
+@with_settings(*EVENT_FILES, "kafka", "redis", "namespace")
 def send(
     settings: "Settings",
-    files: Annotated[list[Path] | None, Argument(help="Event files or recordings.")] = None,
+    files: Annotated[
+        list[Path] | None, Argument(help="Event files, recordings or rejects.")
+    ] = None,
     spend: flag.Spend = None,
     speed: Annotated[
         float | None, Option(help="Keep the events' pace, this many times faster.")
     ] = None,
+    skip_late: Annotated[
+        bool, Option("--skip-late", help="Leave out what the namespace can no longer take.")
+    ] = False,
 ) -> None:
     """Publish files to the input topic, keyed by user, in time order."""
     from touchline.offline.replay.sending import send_files
@@ -58,7 +63,7 @@ def send(
         raise UsageError("give the files to send, or --spend FILE")
     if speed is not None and not speed > 0:
         raise UsageError("--speed must be above 0")
-    count = send_files(files or [], settings, speed, flag.daily_spend(spend))
+    count = send_files(files or [], settings, speed, flag.daily_spend(spend), skip_late)
     print(f"sent {count:,} records to {settings.namespace}.events")
 
 

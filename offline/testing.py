@@ -11,7 +11,9 @@ from touchline.models.bundle import ModelBundle
 from touchline.offline.replay.run import replay
 from touchline.offline.replay.sources import open_source
 from touchline.streamer.events import feed
+from touchline.streamer.events.erased import ErasedRecords
 from touchline.streamer.settings import checked_settings
+from touchline.streamer.state.erasures import erasures_in
 from touchline.streamer.totals.summary import Summary, View, summarise
 
 Record = dict[str, Any]
@@ -45,13 +47,22 @@ def replay_recording(
     bundle = ModelBundle.load(model, chosen.device) if model else None
     chosen = chosen.keeping(bundle.features if bundle else ())
     topics = (feed.ATTRIBUTIONS, feed.TIMEOUTS, feed.REJECTS)
-    standing: dict[str, dict[str, Record]] = {topic: {} for topic in topics}
+    standing: dict[str, dict[str, bytes]] = {topic: {} for topic in (*topics, feed.ERASED)}
 
     def keep(messages: Sequence[feed.Message]) -> None:
         for topic, key, record in messages:
             standing[topic].pop(key, None)
-            if record and not feed.is_retraction(record):
-                standing[topic][key] = msgspec.json.decode(record)
+            if topic == feed.ERASED or (record and not feed.is_retraction(record)):
+                standing[topic][key] = record or b""
+
+    def kept(topic: str) -> list[Record]:
+        erased = ErasedRecords(erasures_in(standing[feed.ERASED]))
+        for key, record in standing[topic].items():
+            erased.see(key, record)
+        gone = set(erased.keys())
+        return [
+            msgspec.json.decode(each) for key, each in standing[topic].items() if key not in gone
+        ]
 
     with open_source(list(map(Path, paths)), chosen) as source:
         summary = summarise(
@@ -59,5 +70,5 @@ def replay_recording(
             View(margin=chosen.margin),
             bundle.effects if bundle else None,
         )
-    attributions, timeouts, rejects = (list(standing[topic].values()) for topic in topics)
+    attributions, timeouts, rejects = map(kept, topics)
     return Replayed(attributions, timeouts, rejects, summary)

@@ -25,8 +25,7 @@ from touchline.models.journeys import DAY, HOUR, SECOND
 SETTINGS_FILE = Path("touchline.toml")
 CRITEO_FEATURES = tuple(f"cat{number}" for number in range(1, 10))
 # State that was built under one value of these cannot go on under another.
-FIXED_DURATIONS = ("timeout", "lateness", "refund_window")
-FIXED_SETTINGS = (*FIXED_DURATIONS, "max_touches", "markov_order", "timezone", "currency")
+FIXED_SETTINGS = ("timeout", "max_touches", "markov_order", "timezone", "currency")
 _PREFIX = "touchline_"
 _JSON_SETTINGS = ("kafka_options", "rates", "channel_rules", "channel_kinds")  # as variables
 _UNITS = {"d": DAY, "h": HOUR, "m": 60 * SECOND, "s": SECOND}
@@ -137,8 +136,8 @@ class Settings(BaseModel):
     kafka_options: dict[str, Annotated[SecretStr, BeforeValidator(_option_text)]] = {}
 
     timeout: Duration = Field(default=14 * DAY, gt=0)
-    lateness: Duration = 3 * DAY
-    refund_window: Duration = 30 * DAY
+    lateness: Duration = 30 * DAY
+    refund_window: Duration = 400 * DAY
     max_touches: int = Field(default=1000, ge=1, le=5000)
     markov_order: int = Field(default=1, ge=1, le=4)
     timezone: Annotated[str, AfterValidator(_known_timezone)] = "UTC"

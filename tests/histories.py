@@ -2,6 +2,7 @@
 
 import json
 import random
+from itertools import pairwise
 from pathlib import Path
 
 from tests.reference import DAY
@@ -91,7 +92,9 @@ def with_logins_and_refunds(events, seed, login_delay=0):
     ]
     for order in [e for e in events if e["type"] == "conversion"]:
         for number in range(rng.choice((0, 0, 1, 2))):
-            later = order["timestamp"] + rng.choice((-HOUR, 0, DAY, 30 * DAY, 30 * DAY + 1))
+            later = order["timestamp"] + rng.choice(
+                (-HOUR, 0, DAY, 35 * DAY, -400 * DAY, -400 * DAY - 1)
+            )
             refund = {"type": "refund", "conversion_id": order["event_id"], "timestamp": later}
             refund |= {"event_id": f"r{number}{order['event_id']}", "user_id": order["user_id"]}
             more.append(refund | rng.choice(({}, {"value": 0}, {"value": 60.5})))
@@ -113,3 +116,62 @@ def with_logins_and_refunds(events, seed, login_delay=0):
                         more.append(dict(each))  # the server reports the order too
                     each["user_id"] = link["anonymous_id"]
     return events + more
+
+
+def with_shared_orders(events, seed):
+    """Order ids; copies from servers, strangers and old receipts; and refunds by order id."""
+    rng, users, more = random.Random(seed), sorted({e["user_id"] for e in events}), []
+    events = [dict(each) for each in events]
+    orders = {e["event_id"] for e in events if e["type"] == "conversion" and rng.random() < 0.8}
+    for order in (e for e in events if e.get("event_id") in orders):
+        order["order_id"] = id_ = f"#{order['event_id']}"
+        for number in range(rng.choice((0, 1, 1, 2))):
+            user = rng.choice((order["user_id"], f"server{id_}", rng.choice(users)))
+            time = order["timestamp"] + rng.choice((-5, 0, 5, DAY, DAY + 1, 63 * DAY))
+            copy = order | {"user_id": user, "timestamp": time, "value": rng.choice((0, 100))}
+            more.append(copy | rng.choice(({}, {"event_id": f"copy{number}{id_}"})))
+        if rng.random() < 0.3:
+            order["value"] = 0
+        if rng.random() < 0.3:
+            refund = {"type": "refund", "order_id": id_, "event_id": f"back{id_}", "value": 7}
+            refund["timestamp"] = order["timestamp"] + rng.choice((-HOUR, 35 * DAY))
+            more.append(refund | rng.choice(({}, {"user_id": rng.choice(users)})))
+    return events + more
+
+
+def with_aliases(events, seed):
+    """Links between the ids that are there already: chains, rival claims and rings."""
+    rng, ids = random.Random(seed), sorted({e["user_id"] for e in events if "user_id" in e})
+    first = min(each["timestamp"] for each in events)
+    chain = rng.sample(ids, min(len(ids), rng.choice((0, 3, 3, 5, 11))))
+    pairs = [*pairwise(chain), *(rng.sample(ids, 2) for _ in range(rng.randrange(4)))]
+    if chain and rng.random() < 0.3:
+        pairs.append((chain[-1], rng.choice(chain[:-1])))
+    login = {"type": "identify"}
+    return events + [
+        login | {"anonymous_id": id_, "user_id": user, "timestamp": first + rng.randrange(9 * DAY)}
+        for id_, user in pairs
+    ]
+
+
+def tangled_history(seed, users=10):
+    """All of the above."""
+    events = with_logins_and_refunds(history(seed, users), seed)
+    return with_aliases(with_shared_orders(events, seed), seed)
+
+
+def identify(day, anonymous_id, user):
+    at = START + round(day * DAY)
+    return {"type": "identify", "timestamp": at, "anonymous_id": anonymous_id, "user_id": user}
+
+
+def purchases(count, days, first=0, logs_in=False):
+    """Each buyer clicks, and orders soon after. As many others only look."""
+    events = []
+    for n in range(count):
+        day, buyer = first + n * days / count, f"u{first}-{n}"
+        events += [event(f"c{n}", day, "search", f"anon-{buyer}" if logs_in else buyer, cost=1)]
+        events += [identify(day + 0.01, f"anon-{buyer}", buyer)] * logs_in
+        events += [event(f"o{n}", day + 0.02, user=buyer, value=100)]
+        events += [event("v", day, "tv", f"not-{buyer}")]
+    return sorted(events, key=lambda each: each["timestamp"])

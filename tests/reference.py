@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
+from xxhash import xxh3_128_digest
 
 DAY = 86_400
 RULES = ("first_touch", "last_touch", "last_non_direct", "linear", "position", "time_decay")
@@ -24,43 +25,91 @@ class Journey:
     truncated: bool = False
 
 
+def is_touch(event):
+    return event["type"] in ("impression", "click")
+
+
+def key_of(user):
+    return xxh3_128_digest(user.encode())
+
+
 def distinct(events):
+    """The earliest copy of each event. A conversion gets `valued`: its first copy with a value."""
     earliest = {}
     for event in sorted(events, key=lambda event: event["timestamp"]):
-        earliest.setdefault((event["user_id"], event["event_id"]), event)
+        name = (
+            event.get("user_id") or event["order_id"],
+            event["event_id"],
+            event["type"] == "refund",
+        )
+        first = earliest.setdefault(name, dict(event))
+        if event["type"] == "conversion" and value_of(event):
+            copy = event["timestamp"], event["value"]
+            first["valued"] = min(copy, first.get("valued", copy))
     return sorted(
         earliest.values(), key=lambda e: (e["timestamp"], e["type"] == "conversion", e["event_id"])
     )
 
 
 def linked(events):
-    """Each anonymous id's events under the user that named it first, and the links themselves."""
+    """Each id's events under the user at the end of its links, and the links themselves."""
     links = sorted(
         (e["timestamp"], e["user_id"], e["anonymous_id"]) for e in events if e["type"] == "identify"
     )
-    users = {anonymous_id: user for _, user, anonymous_id in reversed(links)}
+    users = {id_: user for _, user, id_ in reversed(links) if id_ != user}
+
+    def person(id_):
+        path = [id_]
+        while path[-1] in users and len(path) <= 8:
+            ring = path[path.index(path[-1]) : -1]
+            if ring and path[-1] == min(ring, key=key_of):
+                break
+            path.append(users[path[-1]])
+        return path[-1]
+
     others = [e for e in events if e["type"] != "identify"]
-    return [e | {"user_id": users.get(e["user_id"], e["user_id"])} for e in others], {
-        link[1:] for link in links
-    }
+    return [e | {"user_id": person(e.get("user_id"))} for e in others], {each[1:] for each in links}
 
 
-def refunded(events):
-    """The touches and conversions, the latter less their refunds."""
-    refunds = [event for event in events if event["type"] == "refund"]
+def one_for_each_order(events, timeout):
+    """The touches, and the conversions that count, with their value less their refunds."""
+    touches, orders, refunds = defaultdict(list), defaultdict(list), defaultdict(list)
+    order_of = {}
     for event in events:
-        if event["type"] == "conversion":
-            value = value_of(event)
-            back = sum(
-                refund.get("value", value)
-                for refund in refunds
-                if (refund["user_id"], refund["conversion_id"])
-                == (event["user_id"], event["event_id"])
-                and abs(refund["timestamp"] - event["timestamp"]) <= 30 * DAY
-            )
-            yield event | {"value": round(max(value - back, 0), 6)}
-        elif event["type"] != "refund":
-            yield event
+        if is_touch(event):
+            touches[event["user_id"]].append(event["timestamp"])
+        elif event["type"] == "conversion":
+            name = event["user_id"], event["event_id"]
+            order_of[name] = event.get("order_id") or name
+            orders[order_of[name]].append(event)
+    for refund in (event for event in events if event["type"] == "refund"):
+        named = order_of.get((refund["user_id"], refund.get("conversion_id")))
+        by_order = refund.get("order_id")
+        for order in {by_order, named if not by_order or isinstance(named, tuple) else None}:
+            refunds[order].append(refund)
+
+    counted = []
+    for order, copies in orders.items():
+        firsts = {copy["user_id"]: copy for copy in reversed(copies)}.values()
+        winner = min(
+            (copy for copy in firsts if copy["timestamp"] <= copies[0]["timestamp"] + DAY),
+            key=lambda c: (
+                not any(0 <= c["timestamp"] - at <= timeout for at in touches[c["user_id"]]),
+                c["timestamp"],
+                key_of(c["user_id"]),
+            ),
+        )
+        value = min((copy["valued"] for copy in copies if "valued" in copy), default=(0, 0))[1]
+        back = sum(
+            refund.get("value", value)
+            for refund in {each["event_id"]: each for each in reversed(refunds[order])}.values()
+            if abs(refund["timestamp"] - winner["timestamp"]) <= 400 * DAY
+        )
+        counted.append(winner | {"value": round(max(value - back, 0), 6)})
+    return sorted(
+        [*filter(is_touch, events), *counted],
+        key=lambda e: (e["timestamp"], e["type"] == "conversion", e["event_id"]),
+    )
 
 
 def journeys_of(events, timeout, max_touches, end):
@@ -132,8 +181,9 @@ def markov_shares(journeys, weight):
 class Reference:
     def __init__(self, events, timeout=14 * DAY, max_touches=1000, until=None):
         events, links = linked(events)
-        self.accepted = len(distinct(events)) + len(links)
-        self.events = list(refunded(distinct(events)))
+        events = distinct(events)
+        self.events = one_for_each_order(events, timeout)
+        self.accepted = len(self.events) + len(links) + sum(e["type"] == "refund" for e in events)
         end = until or self.events[-1]["timestamp"]
         self.journeys = journeys_of(self.events, timeout, max_touches, end)
 
@@ -193,15 +243,14 @@ class Reference:
                 given = [touch["credit"][model] for touch in record["touches"]]
                 assert np.allclose(given, shares, rtol=0, atol=1e-9)
 
-    def check_timeouts(self, records, allow_strays=False):
-        """After Redis loses commits, a timeout that they published may stay unretracted."""
+    def check_timeouts(self, records):
         found = Counter((r["user_id"], *r["path"]) for r in records)
         wanted = Counter(
             (j.user, *(touch["channel"] for touch in j.touches))
             for j in self.journeys
             if j.status == "timed_out"
         )
-        assert found >= wanted if allow_strays else found == wanted
+        assert found == wanted
 
 
 def value_of(conversion):

@@ -7,7 +7,6 @@ can be one batch, and then no user's state is stored and loaded between their ev
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,6 @@ from touchline.offline.history.numbering import number_ties
 from touchline.offline.history.rows import HistoryRows
 from touchline.offline.history.sorting import Block, Sorter, merged
 from touchline.offline.history.spill import Spill
-from touchline.streamer.events.event import ERASE
 from touchline.streamer.settings import Settings
 
 GROUPS = 1024
@@ -34,7 +32,6 @@ class SpilledCohort:
     rows: int
     paths: Sequence[Path]
     settings: Settings
-    has_links: bool
 
     def batches(self, size: int) -> Iterator[HistoryRows]:
         """Yield the rows, at most `size` at a time.
@@ -44,11 +41,8 @@ class SpilledCohort:
         frames = merged(self.spill, self.blocks, self.groups)
         whole = (HistoryRows(frame, self.spill, self.paths) for frame in frames if frame.height)
         for rows in number_ties(whole, self.settings):
-            # An erasure gets its own batch, so that its control messages arrive before later rows.
-            cuts = (rows.frame["kind"] == ERASE).arg_true().to_list() if self.has_links else []
-            edges = {*range(0, len(rows), size), *cuts, *(cut + 1 for cut in cuts), len(rows)}
-            for start, stop in pairwise(sorted(edges)):
-                yield rows.part(start, stop)
+            for start in range(0, len(rows), size):
+                yield rows.part(start, start + size)
 
 
 class Cohorts:
@@ -65,7 +59,7 @@ class Cohorts:
         self._sizes += np.bincount(rows["group"].to_numpy(), minlength=GROUPS)
         self._sorter.add(rows)
 
-    def close(self, paths: Sequence[Path], has_links: bool) -> list[SpilledCohort]:
+    def close(self, paths: Sequence[Path]) -> list[SpilledCohort]:
         spans = self._spans()
         starts = [groups.start for groups, _ in spans]
         blocks: list[list[Block]] = [[] for _ in spans]
@@ -74,7 +68,7 @@ class Cohorts:
             for each in blocks[first : bisect_right(starts, block.last_group)]:
                 each.append(block)
         return [
-            SpilledCohort(self._spill, own, *span, paths, self._settings, has_links)
+            SpilledCohort(self._spill, own, *span, paths, self._settings)
             for own, span in zip(blocks, spans, strict=True)
         ]
 

@@ -1,12 +1,12 @@
-"""In files, links apply from the start: an anonymous id's rows are given to its user."""
+"""In files, links and erasures apply from the start: each row is given to its final user."""
 
 from collections import defaultdict
-from itertools import chain, compress
+from itertools import compress
 
 import msgspec
-import polars as pl
+from msgspec.structs import replace
 
-from touchline.offline.history.numbering import is_idless
+from touchline.offline.history.numbering import identified
 from touchline.offline.history.rows import HistoryRows
 from touchline.streamer.events.decoding import Decoder
 from touchline.streamer.events.event import (
@@ -18,52 +18,104 @@ from touchline.streamer.events.event import (
     REFUND,
     Event,
 )
-from touchline.streamer.events.fields import parse_fields
-from touchline.streamer.events.times import NEVER
-from touchline.streamer.events.user_ids import Link
+from touchline.streamer.events.fields import Fields, parse_fields
+from touchline.streamer.events.times import NEVER, format_time
+from touchline.streamer.events.user_ids import ERASED, MOST_HOPS, Link, UserKey, goes_on, key_of
 
 _MOVABLE = (IMPRESSION, CLICK, CONVERSION, REFUND)
+_Period = tuple[int, Link | None]  # a time, and the link that the id's events follow up to then
 
 
 class FileLinks:
-    def __init__(self) -> None:
-        self._links: dict[str, Link] = {}
+    """If it `hides_erased`, an erased user's rows get an id that is counted but never published."""
+
+    def __init__(self, hides_erased: bool) -> None:
+        self.is_complete = True  # whether `apply` has left the engine no events to move
+        self._hidden: dict[str, int | None] = {}  # the ids given, with their erasures' times
+        self._hides_erased = hides_erased
+        self._claims: dict[str, list[Link]] = defaultdict(list)
         self._erasures: dict[str, list[int]] = defaultdict(list)
+        self._periods: dict[str, list[_Period]] = {}
 
     def add(self, user_id: str, event: Event) -> None:
         if event.kind == ERASE:
             self._erasures[user_id].append(event.time)
         elif event.kind == IDENTIFY and event.refers_to != user_id:
-            link = Link(event.time, user_id)
-            self._links[event.refers_to] = min(link, self._links.get(event.refers_to, link))
+            self._claims[event.refers_to].append(Link(event.time, user_id))
 
     def __bool__(self) -> bool:
-        return bool(self._links)
+        return bool(self._claims or self._erasures)
 
-    @property
-    def moves_all_events(self) -> bool:
-        """Whether `apply` leaves the engine no events to move."""
-        chains = any(link.user_id in self._links for link in self._links.values())
-        return not chains and not self._erasures
+    def user_of(self, id_: str, time: int) -> str:
+        """The id that an event is counted under."""
+        if id_ not in self._claims and id_ not in self._erasures:
+            return id_
+        if (user_id := self._end_of(id_, time)) is None:
+            self.is_complete = False
+            return id_
+        erased_at = self._period(user_id, time)[0]
+        if erased_at == NEVER or not self._hides_erased:
+            return user_id
+        hidden = ERASED + key_of(f"{erased_at} {user_id}").hex()
+        self._hidden.setdefault(hidden, erased_at)
+        return hidden
 
-    def apply(self, rows: HistoryRows, decoder: Decoder) -> pl.DataFrame:
+    def take_hidden(self) -> list[tuple[str, int]]:
+        """The ids given since the last call. Their events must be erased in turn."""
+        new = [(id_, time) for id_, time in self._hidden.items() if time is not None]
+        self._hidden = dict.fromkeys(self._hidden)
+        return new
+
+    def apply(self, rows: HistoryRows, decoder: Decoder) -> HistoryRows:
         users, times, kinds = rows.users, rows.times, rows.frame["kind"].to_list()
-        moved = {}
-        for index in compress(range(len(users)), map(self._links.__contains__, users)):
-            link = self._links[id_ := users[index]]
-            if kinds[index] in _MOVABLE and times[index] <= self._broken_at(id_, link):
-                fields = parse_fields(rows[index])
-                # Its id is the one that it would have without the link, so a resend is known.
-                if is_idless(fields):
-                    fields.event_id = decoder.content_id(fields)
-                fields.user_id = users[index] = link.user_id
-                moved[index] = msgspec.json.encode(fields)
-        return rows.rewritten(moved, keeps_events=True).frame.with_columns(user=pl.Series(users))
+        moved, replaced = {}, {}
+        is_named = (user in self._claims or user in self._erasures for user in users)
+        for at in compress(range(len(users)), is_named):
+            if kinds[at] in _MOVABLE and (user := self.user_of(users[at], times[at])) != users[at]:
+                users[at] = user
+                moved[at] = replace(identified(rows[at], decoder), user_id=user)
+        if self._erasures and self._hides_erased:
+            # An erased link is left out, and its anonymous id is erased in its place.
+            for at in (at for at, kind in enumerate(kinds) if kind == IDENTIFY):
+                id_ = str(parse_fields(rows[at]).anonymous_id).strip()
+                if (erased_at := self._period(id_, times[at])[0]) < NEVER:
+                    users[at], replaced[at] = id_, erasure(id_, erased_at)
+        encoded = {at: msgspec.json.encode(fields) for at, fields in moved.items()}
+        return rows.rewritten(encoded, keeps_events=True).rewritten(replaced).given_to(users)
 
-    def _broken_at(self, anonymous_id: str, link: Link) -> int:
-        """Return the time until which `apply` follows a link. The engine handles later rows."""
-        if link.user_id in self._links:  # its rows must stay its own, to stop after one hop
-            return -1
-        erasures = (self._erasures.get(id_, []) for id_ in (anonymous_id, link.user_id))
-        broken_at = min(chain(*erasures), default=NEVER)
-        return broken_at if link.time <= broken_at else -1
+    def _end_of(self, id_: str, time: int) -> str | None:
+        """Where an event ends up; None if that is an id with a link, which the engine must find."""
+        passed: list[UserKey] = []
+        while (link := self._period(id_, time)[1]) is not None:
+            if not goes_on(key := key_of(id_), passed):
+                return None
+            passed.append(key)
+            id_ = link.user_id
+        return id_
+
+    def _period(self, id_: str, time: int) -> _Period:
+        return next(period for period in self._periods_of(id_) if time <= period[0])
+
+    def _periods_of(self, id_: str, depth: int = 0) -> list[_Period]:
+        """Each ends with an erasure of the id, or of a user that it was linked to by then."""
+        if id_ not in self._claims and id_ not in self._erasures:
+            return [(NEVER, None)]
+        if id_ in self._periods:
+            return self._periods[id_]
+        periods: list[_Period] = []
+        since = -1
+        while since < NEVER:
+            end = min((at for at in self._erasures.get(id_, ()) if at > since), default=NEVER)
+            claims = (each for each in self._claims.get(id_, ()) if since < each.time <= end)
+            link = min(claims, default=None)
+            if link is not None and self._erasures and depth < MOST_HOPS:
+                ends = (at for at, _ in self._periods_of(link.user_id, depth + 1))
+                end = min(end, next(at for at in ends if at >= link.time))
+            periods.append((since := end, link))
+        if not depth:
+            self._periods[id_] = periods
+        return periods
+
+
+def erasure(user_id: str, time: int) -> bytes:
+    return msgspec.json.encode(Fields(user_id=user_id, type="erase", timestamp=format_time(time)))

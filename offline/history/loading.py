@@ -1,7 +1,7 @@
 """Event files as one finished history, in time order."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
@@ -12,12 +12,13 @@ import polars as pl
 from touchline.models.errors import TouchlineError
 from touchline.offline.history.cohorts import COHORT_ROWS, Cohorts, SpilledCohort
 from touchline.offline.history.daily_spend import DailySpend, SpendRow
-from touchline.offline.history.linking import FileLinks
+from touchline.offline.history.linking import FileLinks, erasure
 from touchline.offline.history.numbering import featureless
 from touchline.offline.history.observed import Observed
 from touchline.offline.history.pool import Pool
 from touchline.offline.history.ranking import Ranker
 from touchline.offline.history.rows import HistoryRows
+from touchline.offline.history.shared_orders import SharedOrders
 from touchline.offline.history.spill import Spill, SpilledRecords, open_spill
 from touchline.offline.readers.event_files import read_records
 from touchline.offline.readers.records import Records
@@ -43,7 +44,13 @@ class History:
     """The sorted rows of some files. Unusable rows are kept, so that they end in the rejects."""
 
     def __init__(
-        self, spill: Spill, pool: Pool, settings: Settings, until: int | None, for_replay: bool
+        self,
+        spill: Spill,
+        pool: Pool,
+        settings: Settings,
+        until: int | None,
+        for_replay: bool,
+        hides_erased: bool,
     ) -> None:
         self.pool = pool  # whose processes can read the cohorts
         self.cohorts: list[SpilledCohort] = []
@@ -52,10 +59,13 @@ class History:
         self.skipped = 0  # records of another format that mean nothing to attribution
         self.first_problem: str | None = None
         self.last_time = -1  # of a touch or conversion
+        self.first_touch = self.first_order = NEVER
+        self.is_resolved = True  # whether no row's user or order depends on another user's rows
+        self._orders: list[tuple[str, str, int]] = []
         self._spill, self._settings, self._until = spill, settings, until
         self._for_replay = for_replay
         self._rows = Cohorts(spill, settings, are_many=for_replay)
-        self._links, self._daily_spend = FileLinks(), DailySpend(settings)
+        self._links, self._daily_spend = FileLinks(hides_erased), DailySpend(settings)
         self._paths: list[Path] = []
         self._first_time = NEVER
         self._unseen_features = set(settings.features)
@@ -80,9 +90,8 @@ class History:
             self._daily_spend.add_table(table, len(self._paths), first_time, self._until)
             self._paths.append(Path("--spend"))
         self._add_daily_spend()
-        self.cohorts = self._rows.close(self._paths, has_links=False)
-        if self._links:
-            self._apply_links()
+        self.cohorts = self._rows.close(self._paths)
+        self._resolve()
         if self._unread_flag and not self._has_conversions:
             path, header = self._unread_flag
             raise TouchlineError(
@@ -131,6 +140,9 @@ class History:
         self.skipped += seen.skipped
         self.last_time = max(self.last_time, seen.last_time)
         self._first_time = min(self._first_time, seen.first_time)
+        self.first_touch = min(self.first_touch, seen.first_touch)
+        self.first_order = min(self.first_order, seen.first_order)
+        self._orders += seen.orders
         self._unseen_features -= seen.features
         self._channels |= seen.channels
         self._has_conversions |= seen.has_conversions
@@ -156,15 +168,31 @@ class History:
             self._rows.add(self._ranker(file, "jsonl").rank_unchecked(part))
             self.rows += len(part.records)
 
-    def _apply_links(self) -> None:
-        """Give linked rows to their users and regroup them, now that all links are known."""
-        linked = Cohorts(
-            self._spill, self._settings, self._for_replay and self._links.moves_all_events
-        )
-        decoder = featureless(self._settings)
-        for rows in self.batches(COHORT_ROWS):
-            linked.add(self._links.apply(rows, decoder).with_columns(idless=False))
-        self.cohorts = linked.close(self._paths, has_links=True)
+    def _resolve(self) -> None:
+        """Give rows to their final users, now that all links, erasures and orders are known."""
+        links, decoder = self._links, featureless(self._settings)
+        if links:
+            self._regroup(links.apply(rows, decoder) for rows in self.batches(COHORT_ROWS))
+        if not links.is_complete:
+            self.is_resolved = False
+            self._regroup(self.batches(COHORT_ROWS))
+            return
+        parts = ((order_id, links.user_of(user, time)) for order_id, user, time in self._orders)
+        if orders := SharedOrders(parts, self._settings):
+            for cohort in self.cohorts:
+                orders.learn(cohort.batches(COHORT_ROWS))
+            self._regroup(map(orders.apply, self.batches(COHORT_ROWS)))
+        self._orders = []
+
+    def _regroup(self, batches: Iterable[HistoryRows]) -> None:
+        cohorts = Cohorts(self._spill, self._settings, self._for_replay and self.is_resolved)
+        for rows in batches:
+            cohorts.add(rows.frame.with_columns(idless=False))
+        if hidden := self._links.take_hidden():
+            part = Records([erasure(*each) for each in hidden], [0] * len(hidden))
+            cohorts.add(self._ranker(0, "recording").rank(part)[0])
+            self.rows += len(hidden)
+        self.cohorts = cohorts.close(self._paths)
 
 
 @contextmanager
@@ -174,6 +202,7 @@ def open_history(
     until: int | None = None,
     spend: Spend | None = None,
     for_replay: bool = False,
+    hides_erased: bool = True,
 ) -> Iterator[History]:
     """Reads and orders `paths`, leaving out the rows after `until`.
 
@@ -182,6 +211,6 @@ def open_history(
     Raises TouchlineError, before any row is given, if a file cannot be read or has no usable row.
     """
     with open_spill() as spill, Pool(settings.processes, [spill.descriptor]) as pool:
-        history = History(spill, pool, settings, until, for_replay)
+        history = History(spill, pool, settings, until, for_replay, hides_erased)
         history._load(paths, spend)
         yield history

@@ -69,8 +69,15 @@ def name_flat_rows(
     return {at: msgspec.json.encode(fields) for at, fields in idless.items()}
 
 
-def _numbered(record: bytes, number: int, decoder: Decoder) -> bytes:
+def identified(record: bytes, decoder: Decoder) -> Fields:
+    """A record's fields with its id written out, so that it keeps that id if others are changed."""
     fields = parse_fields(record)
-    id_ = decoder.content_id(fields) if is_idless(fields) else fields.event_id
-    fields.event_id = f"~{number:09d}-{id_}"  # "~" sorts after a hex id
+    if is_idless(fields):
+        fields.event_id = decoder.content_id(fields)
+    return fields
+
+
+def _numbered(record: bytes, number: int, decoder: Decoder) -> bytes:
+    fields = identified(record, decoder)
+    fields.event_id = f"~{number:09d}-{fields.event_id}"  # "~" sorts after a hex id
     return msgspec.json.encode(fields)

@@ -48,6 +48,9 @@ class Observed:
     first_time: int = NEVER  # of touches and conversions
     last_time: int = -1
     others: list[Other] = field(default_factory=list)
+    orders: list[tuple[str, str, int]] = field(default_factory=list)  # an order id, user and time
+    first_touch: int = NEVER
+    first_order: int = NEVER  # of conversions and refunds
 
 
 def observe(rows: Checked, counts: Flags) -> Observed:
@@ -62,6 +65,11 @@ def observe(rows: Checked, counts: Flags) -> Observed:
     found.has_conversions = bool((is_usable & (kind == CONVERSION)).any())
     if len(times := time[counts & (kind <= CONVERSION)]):
         found.first_time, found.last_time = int(times.min()), int(times.max())
+    is_order = counts & ((kind == CONVERSION) | (kind == REFUND))
+    found.first_touch = int(time[counts & (kind < CONVERSION)].min(initial=NEVER))
+    found.first_order = int(time[is_order].min(initial=NEVER))
+    orders = ((users[at], events[at]) for at in np.flatnonzero(is_order).tolist())
+    found.orders = [(each.order_id, user, each.time) for user, each in orders if each.order_id]
     for at in np.flatnonzero(counts & (kind > CONVERSION) & (kind != REFUND)).tolist():
         fields = parse_fields(part.records[at])
         other = Other(part.lines[at], users[at], events[at], fields.timestamp, fields.currency)

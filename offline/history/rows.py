@@ -78,6 +78,10 @@ class HistoryRows:
     def times(self) -> list[int]:
         return (self.frame["rank"].clip(0) // 2).to_list()
 
+    @property
+    def last_time(self) -> int:
+        return int(self.frame["rank"][-1]) // 2
+
     def events(self) -> list[Event | None]:
         """Return the events as they were decoded when the file was read."""
         return list(map(_unpack_event, self.frame["event"].fill_null(pack_event(None)).to_list()))
@@ -90,8 +94,13 @@ class HistoryRows:
     def part(self, start: int, stop: int) -> Self:
         return replace(self, frame=self.frame[start:stop])
 
+    def given_to(self, users: list[str]) -> Self:
+        return replace(self, frame=self.frame.with_columns(user=pl.Series(users, dtype=pl.String)))
+
     def rewritten(self, records: Mapping[int, bytes], keeps_events: bool = False) -> Self:
         """Replace the records at some indexes. Unless `keeps_events`, they are decoded again."""
+        if not records:
+            return self
         new = sparse_records(records, len(self))
         event = pl.when(new.is_null() | keeps_events).then("event")
         return replace(

@@ -12,7 +12,7 @@ YES = ("1", "1.0", "1,0", "true", "t", "yes", "y")
 NO = ("", "0", "0.0", "0,0", "false", "f", "no", "n", "na", "n/a", "null", r"\n")
 UNTYPED = "click"  # a row with no type stands for a visit
 _NO_TOUCH = ("spend", "identify", "refund", "erase")
-_OF_CONVERSION = ("user_id", "timestamp", "value", "currency")
+_OF_CONVERSION = ("user_id", "timestamp", "value", "currency", "order_id")
 
 
 def flagged_records(row: dict[str, Any], flag: object) -> list[bytes]:

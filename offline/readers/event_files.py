@@ -7,8 +7,9 @@ from touchline.offline.readers.event_tables import table_records
 from touchline.offline.readers.exports import exported_records
 from touchline.offline.readers.recording import read_recording
 from touchline.offline.readers.records import Records
+from touchline.offline.readers.rejects import unwrapped
 from touchline.offline.tables.opening import InputFile
-from touchline.streamer.events.batch import heartbeat_time
+from touchline.streamer.events.control import parse_control
 from touchline.streamer.events.fields import MAX_RECORD_BYTES
 from touchline.streamer.formats.converter import FORMATS
 from touchline.streamer.settings import Settings
@@ -35,19 +36,23 @@ def read_records(
 
 
 def _recorded_events(source: InputFile) -> Iterator[Records]:
-    """What producers sent, without the heartbeats and forwarded copies that workers added."""
+    """What producers sent, without what workers added."""
     first_line = 2
     for entries in read_recording(source)[1]:
         kept = {
             line: record
             for line, entry in enumerate(entries, first_line)
-            if not entry.forwarded and heartbeat_time(record := entry.record) is None
+            if not entry.forwarded and not parse_control(record := entry.record)
         }
         first_line += len(entries)
         yield Records(list(kept.values()), list(kept))
 
 
 def _json_lines(source: InputFile) -> Iterator[Records]:
+    return unwrapped(_lines(source))
+
+
+def _lines(source: InputFile) -> Iterator[Records]:
     line = 1
     # With surrogateescape, bytes that are not UTF-8 come back as they were, for the reject.
     for text in source.text(MAX_RECORD_BYTES, "utf-8", "surrogateescape"):

@@ -1,20 +1,20 @@
 """The engine with no server: the same steps as a worker's, on the memory store."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from touchline.offline.replay.forwards import Forwards
 from touchline.streamer.engine.engine import Engine
 from touchline.streamer.engine.revision import stored_journeys
-from touchline.streamer.events.batch import Batch, Origin, heartbeat
-from touchline.streamer.events.control import Watermark, encode_control
+from touchline.streamer.events.batch import Batch, Origin
+from touchline.streamer.events.control import ANY_STATE, Settled, heartbeat
 from touchline.streamer.events.cutting import UserJourney
-from touchline.streamer.events.feed import REJECTS, Message
+from touchline.streamer.events.feed import ERASED, REJECTS, Message
 from touchline.streamer.events.routing import route
 from touchline.streamer.events.times import NEVER
+from touchline.streamer.state.erasures import ERASING, SWEEPING, erasures_in
 from touchline.streamer.state.partition import OUTBOX, Partition
-from touchline.streamer.state.users import decode_user
 from touchline.streamer.stores.memory import MemoryStore
 from touchline.streamer.totals.keys import Totals
 
@@ -36,44 +36,53 @@ class ReplayResult:
 
 
 class CohortRun:
-    """Replays one cohort and adds it to `result`. `sink` gets what a worker would publish."""
+    """Replays one cohort and adds it to `result`. `sink` gets what a worker would publish.
+
+    If the cohort `is_resolved`, its links and orders have been applied, so notes change nothing.
+    """
 
     def __init__(
-        self, engine: Engine, partitions: int, result: ReplayResult, sink: Sink | None
+        self,
+        engine: Engine,
+        partitions: int,
+        is_resolved: bool,
+        result: ReplayResult,
+        sink: Sink | None,
     ) -> None:
-        self._engine, self._result, self._sink = engine, result, sink
+        self._engine, self._is_resolved, self._result, self._sink = (
+            engine,
+            is_resolved,
+            result,
+            sink,
+        )
         self._store = MemoryStore()
         self._partitions = [
             Partition(self._store, n, partitions, result.totals) for n in range(partitions)
         ]
-        self._forwards = Forwards()
-        self._control: dict[int, list[bytes | None]] = {}
+        self._parcels: dict[int, list[bytes | None]] = defaultdict(list)
 
     def run(self, number: int, batch: Batch) -> None:
-        """Commit a batch, and deliver at once the control messages that it causes."""
-        if len(self._partitions) > 1:
-            self._forwards.note_arrivals(batch)
+        """Commit a batch, and deliver at once the notes that it causes."""
+        if batch.settled and batch.records and not self._is_resolved:
+            self.run(number, batch._replace(settled=None))
+            batch = Batch([], 0, _no_origin, settled=batch.settled)
         self._commit(number, batch)
-        while self._control:
-            receiver = next(iter(self._control))
-            self._commit(receiver, Batch(self._control.pop(receiver), 0, _no_origin))
-        at = self._partitions[number].position
-        if (
-            at.has_links
-            and (time := min(p.position.stream_time for p in self._partitions)) > at.watermark
-        ):
-            self._commit(number, Batch([encode_control(Watermark(b"", time))], 0, _no_origin))
+        while self._parcels:
+            receiver = next(iter(self._parcels))
+            self._commit(receiver, Batch(self._parcels.pop(receiver), 0, _no_origin))
 
     def finish(self, end: int | None) -> None:
-        """End the history at `end`, or at its newest event, as heartbeats would."""
-        offsets = [partition.position.offset for partition in self._partitions]
-        for number, batch in self._forwards.undelivered(offsets):
-            self.run(number, batch)
-        self._result.time = max(
-            end or 0, *(each.position.timeout_clock for each in self._partitions)
-        )
-        for partition in self._partitions:
-            self.run(partition.number, Batch([heartbeat(self._result.time)], 0, _no_origin))
+        """End the history at `end`, or at its newest event, as heartbeats and a round would."""
+        clocks = (each.position.timeout_clock for each in self._partitions)
+        self._result.time = max(end or 0, *clocks)
+        for number in range(len(self._partitions)):
+            settled = Settled(ANY_STATE, -1, erasures_in(self._table(number, ERASING)))
+            self.run(number, Batch([heartbeat(self._result.time)], 0, _no_origin, settled=settled))
+        if self._sink is not None:
+            names = (
+                name for n in range(len(self._partitions)) for name in self._table(n, SWEEPING)
+            )
+            self._sink([(ERASED, name, None) for name in names])
 
     def unfinished(self) -> Iterator[list[UserJourney]]:
         """The journeys that could still have changed."""
@@ -82,20 +91,22 @@ class CohortRun:
             for start in range(0, len(users), _USERS_AT_ONCE):
                 yield [
                     (user.id, journey)
-                    for user in map(decode_user, users[start : start + _USERS_AT_ONCE])
+                    for user in map(partition.user_from, users[start : start + _USERS_AT_ONCE])
                     for journey in stored_journeys(user, unpack(user), self._engine.limits)
                 ]
 
+    def _table(self, number: int, name: str) -> list[str]:
+        return list(self._store.snapshot(number, (name,)).tables[name])
+
     def _commit(self, number: int, batch: Batch) -> None:
         partition = self._partitions[number]
-        batch = batch._replace(next_offset=max(batch.next_offset, partition.position.offset + 1))
+        # Notes take offsets here too, so those of a recording may have to be moved on.
+        least = partition.position.offset + max(len(batch.records), 1)
+        batch = batch._replace(next_offset=max(batch.next_offset, least))
         for entry in self._engine.run({partition: batch}):
-            published, returning = route(entry.messages, len(self._partitions))
-            for each in returning:
-                if each.user_id is None:
-                    self._control.setdefault(each.partition, []).append(each.record)
-                else:
-                    self._forwards.hold(each.partition, each.record or b"")
+            published, parcels = route(entry.messages)
+            for receiver, parcel in () if self._is_resolved else parcels:
+                self._parcels[receiver].append(parcel)
             for topic, _, record in published:
                 if topic == REJECTS and self._result.first_problem is None:
                     self._result.first_problem = json.loads(record or b"")["message"]

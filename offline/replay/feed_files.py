@@ -11,6 +11,8 @@ import numpy as np
 
 from touchline.models.atomic import replacing_files
 from touchline.streamer.events import feed
+from touchline.streamer.events.erased import ErasedRecords
+from touchline.streamer.state.erasures import Erasure, erasures_in
 
 
 class FeedFile:
@@ -27,8 +29,16 @@ class FeedFile:
         self._keys.append(hash(key))
         self._file.write((record or b"") + b"\n")
 
-    def drop_superseded(self, path: Path) -> None:
+    def drop_superseded(self, path: Path, erasures: list[Erasure]) -> None:
         self._file.flush()
+        if erasures:
+            erased = ErasedRecords(erasures)
+            with path.open("rb") as source:
+                for key, line in zip(self._keys, source, strict=True):
+                    erased.see(str(key), line.strip() or None)
+            self._retractions += np.flatnonzero(
+                np.isin(self._keys, list(map(int, erased.keys())))
+            ).tolist()
         keys = np.frombuffer(self._keys, np.int64)
         kept = np.zeros(len(keys), np.bool_)
         kept[len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1]] = True
@@ -48,12 +58,15 @@ def open_output(directory: Path) -> Iterator[Callable[[Sequence[feed.Message]], 
     with replacing_files(directory) as unfinished, ExitStack() as stack:
         parts = {topic: unfinished / f"{topic}.jsonl" for topic in topics}
         files = {topic: FeedFile(stack.enter_context(parts[topic].open("wb"))) for topic in topics}
+        erased: list[str] = []
 
         def publish(messages: Sequence[feed.Message]) -> None:
             for topic, key, record in messages:
                 if file := files.get(topic):
                     file.add(key, record)
+                elif topic == feed.ERASED:
+                    erased.append(key)
 
         yield publish
         for topic, part in parts.items():
-            files[topic].drop_superseded(part)
+            files[topic].drop_superseded(part, erasures_in(erased))

@@ -22,6 +22,7 @@ class Plan(NamedTuple):
     settings: Settings
     partitions: int
     end: int | None
+    is_resolved: bool
 
 
 class _Held(NamedTuple):
@@ -47,7 +48,8 @@ class Replayer:
         self._engine = Engine(plan.settings, model, on_final=observe, announces=sink is not None)
 
     def __call__(self, cohort: Cohort) -> tuple[ReplayResult, _Held | None]:
-        run = CohortRun(self._engine, self._plan.partitions, result := ReplayResult(), self._sink)
+        plan, result = self._plan, ReplayResult()
+        run = CohortRun(self._engine, plan.partitions, plan.is_resolved, result, self._sink)
         for number, batch in cohort:
             run.run(number, batch)
             self._advance(len(batch.records))

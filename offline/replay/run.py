@@ -41,7 +41,7 @@ def replay(
         return fits and is_large and on_cpu
 
     with progress_bar("Replaying", source.records) as advance:
-        plan = Plan(settings, source.partitions, source.end)
+        plan = Plan(settings, source.partitions, source.end, source.is_resolved)
         replayer = Replayer(plan, model, sink, on_journeys, advance)
         for part, held in source.pool.map(replayer, source.cohorts(), is_sent):
             result.add(part)

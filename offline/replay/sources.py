@@ -14,7 +14,8 @@ from touchline.offline.history.pool import Pool
 from touchline.offline.history.rows import HistoryRows
 from touchline.offline.replay.playback import recorded_batches, recorded_partitions
 from touchline.streamer.events.batch import Batch, Origin
-from touchline.streamer.events.times import now
+from touchline.streamer.events.control import ANY_STATE, Settled
+from touchline.streamer.events.times import NEVER, now
 from touchline.streamer.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,7 @@ class Source:
     end: int | None = None
     skipped: int = 0
     pool: Pool = field(default_factory=lambda: Pool(1))
+    is_resolved: bool = False  # whether its rows' links and shared orders have been applied
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,11 @@ class FileCohort:
         for rows in self.spilled.batches(self.batch_rows):
             offset += len(rows)
             records = cast(Sequence[bytes], rows)  # few are ever looked at
-            yield 0, Batch(records, offset, _located_in(rows), (rows.users, rows.events()))
+            # Rows are in order, so nothing is to come from before the last.
+            time = NEVER if offset == self.spilled.rows else min(rows.last_time, now())
+            settled = Settled(ANY_STATE, time, is_sorted=True)
+            decoded = rows.users, rows.events()
+            yield 0, Batch(records, offset, _located_in(rows), decoded, settled=settled)
 
 
 @contextmanager
@@ -61,7 +67,15 @@ def open_source(
     with open_files(paths, settings, until, spend, for_replay=True) as history:
         cohorts = [FileCohort(each, COHORT_ROWS) for each in history.cohorts]
         end = max(until or 0, history.last_time)
-        yield Source(lambda: cohorts, 1, history.rows, end, history.skipped, history.pool)
+        yield Source(
+            lambda: cohorts,
+            1,
+            history.rows,
+            end,
+            history.skipped,
+            history.pool,
+            history.is_resolved,
+        )
 
 
 @contextmanager
@@ -88,8 +102,9 @@ def open_files(
     until: int | None,
     spend: Spend | None,
     for_replay: bool,
+    hides_erased: bool = True,
 ) -> Iterator[History]:
-    with open_history(paths, settings, until, spend, for_replay) as history:
+    with open_history(paths, settings, until, spend, for_replay, hides_erased) as history:
         if history.unusable:
             counts = f"{history.unusable:,} of {history.rows:,} rows"
             log.warning("%s cannot be used. The first: %s", counts, history.first_problem)
@@ -106,7 +121,9 @@ def records_source(records: Sequence[bytes]) -> Source:
     def batches() -> Iterator[tuple[int, Batch]]:
         for start in range(0, len(records), BATCH_ROWS):
             part = records[start : start + BATCH_ROWS]
-            yield 0, Batch(part, start + len(part), _numbered_from(start + 1))
+            end = start + len(part)
+            settled = Settled(ANY_STATE, NEVER, is_sorted=True) if end == len(records) else None
+            yield 0, Batch(part, end, _numbered_from(start + 1), settled=settled)
 
     return Source(lambda: [batches()], records=len(records))
 

@@ -39,7 +39,7 @@ class Ledger:
 
     def count_arrival(self, event: Event, sign: int = 1) -> None:
         """A touch and its cost count at once, whatever becomes of its journey."""
-        if event.kind != CONVERSION:
+        if event.kind < CONVERSION:
             self.totals[TOUCHES, self._day(event.time), event.channel, event.campaign] += sign
             self.count_cost(event, sign)
 
@@ -48,10 +48,9 @@ class Ledger:
             day = self._day(touch.time)
             self.totals[SPEND, day, touch.channel, touch.campaign] += sign * touch.amount
 
-    def count_moved(self, count: int, duplicates: int = 0) -> None:
-        """Subtract events that leave for another id, and add those that arrive and are new."""
-        self.totals[kinds.EVENTS, kinds.TIMELESS, "moved"] += count
-        self.totals[kinds.EVENTS, kinds.TIMELESS, "duplicate"] += duplicates
+    def count_events(self, how: str, count: int = 1) -> None:
+        if count:
+            self.totals[kinds.EVENTS, kinds.TIMELESS, how] += count
 
     def extend(self, tail: Tail, touch: Event) -> Tail:
         """Count a touch's arrival at the end of an open or new journey. Returns the new tail."""

@@ -1,13 +1,13 @@
-"""How long journeys last and may change, and how much one user may hold."""
+"""How long journeys last and are kept, and how much one user may hold."""
 
 from typing import NamedTuple
 
+from touchline.models.journeys import DAY
 from touchline.streamer.events.cutting import CONVERTED, Journey
-from touchline.streamer.events.event import Rejected
 from touchline.streamer.settings import Settings
-from touchline.streamer.state.users import User
 
-MAX_USER_EVENTS, MAX_USER_REFUNDS = 20_000, 1000
+MAX_USER_EVENTS, MAX_USER_REFUNDS = 20_000, 20_000
+_BEYOND_DOUBT = 2 * DAY  # forgetting runs a little behind, and that must not look like a backfill
 
 
 class Limits(NamedTuple):
@@ -21,23 +21,13 @@ class Limits(NamedTuple):
     def of(cls, settings: Settings) -> "Limits":
         return cls(*(getattr(settings, name) for name in cls._fields))
 
-    def final_at(self, journey: Journey) -> int:
-        """Once stream time is past this, no event can change the journey."""
-        return self.final_after(journey.ends_at, journey.status == CONVERTED)
+    def kept_for(self, is_order: bool) -> int:
+        """How long a journey is kept after its end."""
+        return self.lateness + (self.refund_window if is_order else 0)
 
-    def final_after(self, ends_at: int, is_converted: bool) -> int:
-        return ends_at + self.lateness + (self.refund_window if is_converted else 0)
+    def expiry(self, journey: Journey) -> int:
+        return journey.ends_at + self.kept_for(journey.status == CONVERTED)
 
-
-def require_room(user: User, for_refund: bool = False) -> None:
-    held = None
-    if user.count >= MAX_USER_EVENTS:
-        held = f"{MAX_USER_EVENTS:,} events"
-    elif for_refund and user.rare and len(user.rare.refunds) >= MAX_USER_REFUNDS:
-        held = f"{MAX_USER_REFUNDS:,} refunds"
-    if held:
-        raise Rejected(
-            "limit",
-            f"user_id already has {held} that are not yet final; "
-            "filter out bots, and give each person an id of their own",
-        )
+    def backfill_age(self, is_order: bool) -> int:
+        """An event that is further than this behind stream time is old history coming in."""
+        return self.kept_for(is_order) + _BEYOND_DOUBT

@@ -1,186 +1,169 @@
-"""Links between anonymous ids and users, and erasure.
+"""Links between ids, and erasure, which follows them.
 
-A link is stored with the anonymous id, whose partition sends that id's events to the user's.
+A link is stored with the anonymous id, which passes its events on to its user. If that user is
+linked too, they go further. Each event is in one place at a time, and carries the ids that it has
+passed, so that it can be fetched back when one of their links changes.
 """
 
-import msgspec
+from collections import defaultdict
+from collections.abc import Iterator
 
-from touchline.streamer.engine.limits import require_room
+from msgspec.structs import replace
+
 from touchline.streamer.engine.transaction import Transaction
-from touchline.streamer.events import feed
-from touchline.streamer.events.batch import partition_of
-from touchline.streamer.events.control import (
-    ControlMessage,
-    Move,
-    Recall,
-    Return,
-    Unlink,
-    Watermark,
-    encode_control,
+from touchline.streamer.events.event import Event
+from touchline.streamer.events.notes import Device, LinkNote, Move, Recall, Return, Unlink
+from touchline.streamer.events.user_ids import (
+    ERASED,
+    MOST_HOPS,
+    Hop,
+    Link,
+    UserKey,
+    goes_on,
+    hops_in,
+    key_of,
+    keys_in,
+    place_of,
 )
-from touchline.streamer.events.event import REFUND, Event
-from touchline.streamer.events.user_ids import Link, UserKey, key_of
-from touchline.streamer.state.users import Device
+from touchline.streamer.state.users import RareState
 
-_EVENTS_PER_MESSAGE = 500
+_EVENTS_PER_NOTE = 500
 _MOST_DEVICES = 1000
 _MOST_CLAIMS = 100  # on a shared device, further users' identify events count as duplicates
 
 
 class Links:
-    """Applies `identify`, `erase` and control messages within one partition's transaction.
+    """Each `key` is that of an id which belongs to this partition and has been loaded."""
 
-    Call it after the users concerned are loaded, and before the transaction's `pop_timers`. A
-    `user` or `device` argument is the key of an id that belongs to this partition. For an
-    `identify` event, the user's partition calls `expect` and the anonymous id's calls `identify`.
+    def __init__(self, transaction: Transaction) -> None:
+        self._transaction, self._post = transaction, transaction.post
 
-    It does no I/O. Control messages are appended to `messages`, to be sent after the commit. They
-    may arrive twice, or after a newer one. Neither does harm, because events are recognised by
-    their ids and links by their serial numbers.
-
-    Only `receive` raises Rejected, when moved events reach a user who is at their limit.
-    """
-
-    def __init__(
-        self, transaction: Transaction, number: int, count: int, messages: list[feed.Message]
-    ) -> None:
-        self._transaction, self._number, self._count = transaction, number, count
-        self._messages = messages
-
-    def expect(self, user: UserKey, anonymous_id: str) -> None:
-        """Keep a user's journeys open to change until the id's events have had time to come."""
-        device = Device(partition_of(anonymous_id, self._count))
-        if (key := key_of(anonymous_id)) not in self._transaction.revision_of(user).rare.devices:
-            self._remember(user, key, device)
-
-    def identify(self, device: UserKey, anonymous_id: str, link: Link) -> bool:
-        """Link an anonymous id to a user and move its events, unless an earlier link wins.
+    def identify(self, key: UserKey, anonymous_id: str, link: Link) -> bool:
+        """Link an id to a user, unless an earlier link wins.
 
         Returns False if the event is a duplicate, as when this user has named the id before.
         """
-        revision = self._transaction.revision_of(device)
-        rare, claim = revision.rare, _claim(key_of(link.user_id))
+        rare, claim = self._transaction.revision_of(key).rare, _claim(key_of(link.user_id))
         if is_new := claim not in rare.claims and len(rare.claims) < _MOST_CLAIMS:
             rare.claims.append(claim)
         if rare.link is not None and rare.link.user_id == link.user_id:
             rare.link, rare.renewed_at = min(rare.link, link), max(rare.renewed_at, link.time)
         elif rare.link is None or link < rare.link:
-            self._recall(device)
-            rare.link, rare.serial, rare.renewed_at = link, rare.serial + 1, link.time
-            rare.own_id = anonymous_id
-            self._move(device, revision.take_out(via=None))
+            if rare.link is not None:
+                self._post.send_to(rare.link.user_id, Recall(key_of(rare.link.user_id), key))
+            rare.link, rare.renewed_at, rare.own_id = link, link.time, anonymous_id
+            self._move(key, rare, self._release(key))
         return is_new
 
-    def pass_on(self, device: UserKey, event: Event) -> None:
-        """Send a linked id's new event to its user."""
-        self._transaction.outcome.ledger.count_moved(-1)
-        self._move(device, [event])
+    def device(self, key: UserKey, rare: RareState) -> Device:
+        """A linked id, as it names itself to its user."""
+        assert rare.link is not None
+        return Device(self._post.hop(key), rare.own_id, rare.link.time)
 
-    def erase(self, key: UserKey, time: int) -> bool:
-        """Erase a user and end their links. Returns False if they were erased as of then."""
+    def catch_up(self, key: UserKey, rare: RareState) -> None:
+        """Pass on what format 1 left with a linked id, so that a repeat finds its original."""
+        if events := self._release(key):
+            self._move(key, rare, events)
+
+    def erase(self, key: UserKey, time: int) -> None:
+        """Erase an id's events up to a time, and end the links that were made by then."""
+        revision = self._transaction.revision_of(key)
+        rare, link = revision.rare, revision.rare.link
+        later = revision.take_out(lambda event: bool(event.via) and event.time > time)
+        returned: dict[Hop, list[Event]] = {hop: [] for hop in rare.devices}
+        for event in later:
+            returned.setdefault(hops_in(event.via)[-1], []).append(event)
+        for hop, events in returned.items():
+            self._unlink(key, time, hop, "", events)
+        revision.erase(time)
+        rare.devices, rare.claims = [], []
+        rare.erased_at, rare.erasing_at = max(rare.erased_at, time), max(rare.erasing_at, time)
+        self._transaction.done_erasures.append((key, time))
+        if link is not None and link.time <= time < rare.renewed_at:  # they logged in again
+            rare.link = Link(rare.renewed_at, link.user_id)
+            self._move(key, rare, self._release(key))
+        elif link is not None and link.time <= time:
+            rare.link, rare.own_id, rare.renewed_at = None, "", -1  # what has moved stays there
+
+    def refuse(self, key: UserKey, device: Device, events: list[Event]) -> bool:
+        """Send events back, and return True, if their link ended with this user's erasure."""
+        erased_at = self._transaction.revision_of(key).rare.erased_at
+        if device.linked_at <= erased_at:
+            self._unlink(key, erased_at, device.hop, device.id, events)
+        return device.linked_at <= erased_at
+
+    def receive(self, key: UserKey, note: LinkNote) -> None:
         revision = self._transaction.revision_of(key)
         rare = revision.rare
-        if time <= rare.erased_at:
-            return False
-        revision.erase()
-        rare.link, rare.own_id = None, ""  # events that have moved stay with their user
-        for device, known in rare.devices.items():
-            self._send(known.partition, Unlink(device, key, time))
-        rare.devices, rare.claims, rare.erased_at = {}, [], time
-        return True
-
-    def receive(self, message: ControlMessage) -> None:
-        """Apply a control message that was read from this partition."""
-        match message:
-            case Move():
-                self._on_move(message)
+        own_id = rare.own_id or revision.stored.id
+        match note:
+            case Move() if not self.refuse(key, note.device, note.events):
+                others = [hop for hop in rare.devices if hop != note.device.hop]
+                rare.devices = [*others, note.device.hop][-_MOST_DEVICES:]
+                self._place(key, note.user_id, note.events)
             case Recall():
-                revision = self._transaction.revision_of(message.to)
-                if message.serial >= revision.rare.devices.get(message.device, Device(0)).serial:
-                    self._remember(
-                        message.to, message.device, Device(message.partition, message.serial, True)
-                    )
-                    self._return(message, revision.take_out(via=message.device))
+                self._recall(key, note)
             case Return():
-                self._on_return(message)
+                self._place(key, own_id, note.events)
             case Unlink():
-                rare = self._transaction.revision_of(message.to).rare
-                rare.claims = [claim for claim in rare.claims if claim != _claim(message.user)]
-                link = rare.link
-                if link and key_of(link.user_id) == message.user and link.time <= message.time:
-                    rare.erased_at = max(rare.erased_at, message.time)
-                    if rare.renewed_at > message.time:  # they have logged in again since
-                        link.time = rare.renewed_at
-                        self._move(message.to, [])
-                    else:
-                        rare.link, rare.own_id = None, ""
-            case Watermark():
-                at = self._transaction.position
-                at.watermark = max(at.watermark, message.time)
+                rare.claims = [claim for claim in rare.claims if claim != _claim(note.user)]
+                link = rare.link if rare.link and key_of(rare.link.user_id) == note.user else None
+                if link and link.time <= note.time:
+                    revision.take_in(own_id, note.events)
+                    self.erase(key, note.time)
+                else:
+                    self._place(key, own_id or note.own_id, note.events)
+                    if link:  # it was made after the erasure, so the user must know it again
+                        self._move(key, rare, [])
 
-    def _on_move(self, message: Move) -> None:
-        revision = self._transaction.revision_of(message.to)
-        rare, known = revision.rare, revision.rare.devices.get(message.device, Device(0))
-        if message.link.time <= rare.erased_at:
-            self._send(message.partition, Unlink(message.device, message.to, rare.erased_at))
-            self._return(message, message.events)
-        elif known.is_revoked and message.serial <= known.serial:
-            self._return(message, message.events)
-        else:
-            device = Device(message.partition, max(message.serial, known.serial))
-            self._remember(message.to, message.device, device)
-            require_room(revision.stored, any(event.kind == REFUND for event in message.events))
-            revision.take_in(message.link.user_id, message.events)
+    def _place(self, key: UserKey, own_id: str, events: list[Event]) -> None:
+        """Keep events that have reached this id, or pass them on."""
+        revision = self._transaction.revision_of(key)
+        rare, staying, onward = revision.rare, list[Event](), list[Event]()
+        for event in events:
+            goes = rare.link and event.time > rare.erased_at and goes_on(key, keys_in(event.via))
+            (onward if goes else staying).append(event)
+        revision.take_in(own_id or ERASED + key.hex(), staying)
+        if any(event.time <= rare.erased_at for event in staying):
+            revision.erase(rare.erased_at)
+        if onward:
+            self._move(key, rare, onward)
 
-    def _remember(self, user: UserKey, key: UserKey, device: Device) -> None:
-        devices = self._transaction.revision_of(user).rare.devices
-        devices[key] = device
-        if len(devices) > _MOST_DEVICES:
-            del devices[next(iter(devices))]
-        self._transaction.position.has_links = True
+    def _release(self, key: UserKey) -> list[Event]:
+        revision = self._transaction.revision_of(key)
+        return revision.take_out(lambda event: goes_on(key, keys_in(event.via)))
 
-    def _on_return(self, message: Return) -> None:
-        revision = self._transaction.revision_of(message.to)
-        kept, erased = list[Event](), list[Event]()
-        for event in message.events:
-            has_home = event.time > revision.rare.erased_at and (
-                revision.rare.link or message.anonymous_id
-            )
-            (kept if has_home else erased).append(msgspec.structs.replace(event, via=None))
-        self._transaction.count_erased(message.to, erased)
-        if revision.rare.link is not None:
-            self._move(message.to, kept)
-        elif kept:
-            revision.take_in(message.anonymous_id, kept)
-
-    def _move(self, device: UserKey, events: list[Event]) -> None:
-        rare = self._transaction.revision_of(device).rare
+    def _move(self, key: UserKey, rare: RareState, events: list[Event]) -> None:
         assert rare.link is not None
-        link, moved = rare.link, [msgspec.structs.replace(event, via=device) for event in events]
-        for part in _parts(moved) or [[]]:
-            message = Move(key_of(link.user_id), link, rare.own_id, self._number, rare.serial, part)
-            self._send(partition_of(link.user_id, self._count), message)
+        device = self.device(key, rare)
+        for part in _parts([replace(e, via=(e.via or b"") + device.hop) for e in events]):
+            self._post.send_to(rare.link.user_id, Move(rare.link.user_id, device, part))
 
-    def _recall(self, device: UserKey) -> None:
-        rare = self._transaction.revision_of(device).rare
-        if (link := rare.link) is not None:
-            message = Recall(key_of(link.user_id), device, self._number, rare.serial)
-            self._send(partition_of(link.user_id, self._count), message)
-            rare.link = None
+    def _recall(self, key: UserKey, note: Recall) -> None:
+        revision = self._transaction.revision_of(key)
+        rare, by_origin = revision.rare, defaultdict[Hop, list[Event]](list)
+        if note.hops == 1:
+            rare.devices = [hop for hop in rare.devices if place_of(hop)[0] != note.device]
+        for event in revision.take_out(lambda event: note.device in keys_in(event.via)):
+            by_origin[hops_in(event.via)[0]].append(replace(event, via=None))
+        for hop, events in by_origin.items():
+            origin, partition = place_of(hop)
+            for part in _parts(events):
+                self._post.send(partition, Return(origin, part))
+        if rare.link is not None and note.hops < MOST_HOPS:
+            onward = Recall(key_of(rare.link.user_id), note.device, note.hops + 1)
+            self._post.send_to(rare.link.user_id, onward)
 
-    def _return(self, cause: Move | Recall, events: list[Event]) -> None:
-        anonymous_id = cause.anonymous_id if isinstance(cause, Move) else ""
-        for part in _parts(events):
-            self._send(cause.partition, Return(cause.device, anonymous_id, part))
-
-    def _send(self, partition: int, message: ControlMessage) -> None:
-        self._messages.append((feed.CONTROL, str(partition), encode_control(message)))
+    def _unlink(self, key: UserKey, time: int, hop: Hop, id_: str, events: list[Event]) -> None:
+        device, partition = place_of(hop)
+        for part in _parts([replace(e, via=b"".join(hops_in(e.via)[:-1]) or None) for e in events]):
+            self._post.send(partition, Unlink(device, id_, key, time, part))
 
 
-def _parts(events: list[Event]) -> list[list[Event]]:
-    return [
-        events[at : at + _EVENTS_PER_MESSAGE] for at in range(0, len(events), _EVENTS_PER_MESSAGE)
-    ]
+def _parts(events: list[Event]) -> Iterator[list[Event]]:
+    """At least one, since an empty note has something to say too."""
+    for at in range(0, max(len(events), 1), _EVENTS_PER_NOTE):
+        yield events[at : at + _EVENTS_PER_NOTE]
 
 
 def _claim(user: UserKey) -> int:

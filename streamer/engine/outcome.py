@@ -22,6 +22,11 @@ class Change(msgspec.Struct, gc=False):
 class Outcome:
     ledger: Ledger
     changes: list[Change] = field(default_factory=list)
+    # For the feed alone: journeys that smaller batches would have published on the way.
+    passing: list[Change] = field(default_factory=list)
     finals: list[UserJourney] = field(default_factory=list)  # those that can no longer change
-    side_messages: list[Message] = field(default_factory=list)  # rejects, forwards, control
+    rejects: list[Message] = field(default_factory=list)
     conversions: Iterable[Origin] = ()  # the accepted ones; lazy, since only metrics read it
+    forwards: int = 0  # records that were in the wrong partition
+    first_forward: Origin | None = None
+    first_late: tuple[Origin, str] | None = None

@@ -1,15 +1,20 @@
 """Turning a transaction's changed journeys into records for the feed."""
 
+from collections.abc import Iterable
+
 from touchline.streamer.engine.outcome import Change
 from touchline.streamer.events import feed
 from touchline.streamer.events.cutting import CONVERTED, OPEN
+from touchline.streamer.events.user_ids import ERASED
 
 
-def announce(changes: list[Change], revision: int) -> list[feed.Message]:
+def announce(changes: Iterable[Change], revision: int) -> list[feed.Message]:
     """At most one message for each journey: closed, revised, retracted or erased."""
     messages: dict[str, feed.Message] = {}
     for change in changes:
         user_id, old, new = change.user_id, change.old, change.new
+        if user_id.startswith(ERASED):
+            continue
         if new is not None and new.status != OPEN:
             id_ = feed.journey_id(user_id, new)
             write = feed.attribution if new.status == CONVERTED else feed.timeout

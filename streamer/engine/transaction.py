@@ -2,37 +2,53 @@
 
 from collections import defaultdict
 from copy import copy
+from enum import IntEnum
+from itertools import chain
 
-from touchline.models.journeys import HOUR
 from touchline.streamer.engine.ledger import Ledger
-from touchline.streamer.engine.limits import MAX_USER_REFUNDS, Limits, require_room
+from touchline.streamer.engine.limits import MAX_USER_REFUNDS, Limits
 from touchline.streamer.engine.outcome import Change, Outcome
-from touchline.streamer.engine.revision import UserRevision
+from touchline.streamer.engine.post import Post
+from touchline.streamer.engine.publishing import announce
+from touchline.streamer.engine.revision import Context, UserRevision
 from touchline.streamer.events.cutting import OPEN, TIMED_OUT, UserJourney, adds_touch, journey_of
-from touchline.streamer.events.event import CONVERSION, REFUND, Event
+from touchline.streamer.events.event import CONVERSION, REFUND, Event, Rejected
 from touchline.streamer.events.times import Calendar
 from touchline.streamer.events.user_ids import UserKey
 from touchline.streamer.state.daily_spend import DailySpend, replace_daily_spend
+from touchline.streamer.state.erasures import Erasure
 from touchline.streamer.state.partition import Partition, Update
 from touchline.streamer.state.users import User, encode
 
 TIMERS_PER_TRANSACTION = 20_000  # a leap in time is worked off in several commits
-_WAIT_FOR_MOVES = 6 * HOUR  # before looking again at a user who has linked ids
 _GONE = User()
 
 
-class Transaction:
-    """Collects what a batch and its timers change in a partition. It is used once, in this order:
+class Phase(IntEnum):
+    NEW = 0
+    ADMITTING = 1
+    TIMERS_POPPED = 2
+    FIRING = 3
+    CUT = 4
+    FINISHED = 5
 
-    1. Put the stored users that the batch names into `known`. Any other user is taken to be new.
-    2. Apply the records, with `take`, `set_spend` and `Links`.
-    3. Call `pop_timers`, and put the users that it returns into `known`.
+
+class OutOfPhase(RuntimeError):
+    """A transaction was used out of order, which is a bug."""
+
+
+class Transaction:
+    """Collects what a stretch of records and its timers change in a partition.
+
+    It is used once, in this order, and raises OutOfPhase otherwise:
+
+    1. `load` the stored users that the records name. Any other user is taken to be new.
+    2. Apply the records, with `take`, `set_spend`, `ask_erasure` and `revision_of`.
+    3. Call `pop_timers`, and `load` the users that it returns.
     4. Call `recut`, and set `credit` on the conversions that it returns.
     5. Call `finish`, and commit the update that it returns.
 
-    The order is not checked. Only `take` raises Rejected, and the transaction can go on after it.
     `pop_timers` and `finish` may read the store, and so raise Fenced or StoreUnavailable.
-
     Nothing here writes to the store, but the partition's timers and labels change in memory. So
     if the update is not committed, the partition must be loaded again.
     """
@@ -48,7 +64,11 @@ class Transaction:
         self.position = copy(partition.position)
         self.limits = limits
         self.outcome = Outcome(Ledger(calendar, limits.markov_order))
-        self.known: dict[UserKey, User] = {}  # the engine loads those that a batch or a timer names
+        self.post = Post(partition.number, partition.count)
+        self.known: dict[UserKey, User] = {}
+        self.done_erasures: list[Erasure] = []
+        self._phase, self._is_admitting = Phase.NEW, False
+        self._context = Context(limits, self.position, self.outcome, self.post, announces)
         self._ledger = self.outcome.ledger
         self._partition, self._packer = partition, partition.packer
         self._calendar = calendar
@@ -65,24 +85,21 @@ class Transaction:
         self._timing_out: list[UserKey] = []
         self._expiring: list[UserKey] = []
         self._daily_spend: DailySpend = {}
+        self._asked_erasures: list[Erasure] = []
 
-    def user(self, key: UserKey) -> User:
-        """Return the user who was loaded under this key, or else a new one."""
-        return self.known.get(key) or self.known.setdefault(key, User())
+    def load(self, users: dict[UserKey, User]) -> None:
+        self._enter(Phase.ADMITTING if self._phase == Phase.NEW else Phase.FIRING)
+        self.known |= users
 
     def revision_of(self, key: UserKey) -> UserRevision:
         """Decode a user for a full recomputation. No shortcut applies to them from then on."""
-        revision = self._revisions.get(key)
-        if revision is None:
-            user = self.user(key)
-            revision = UserRevision(
-                user, self._events(key, user), self.limits, self.position, self.outcome
-            )
-            self._revisions[key] = revision
-        return revision
+        self._require_admitting()
+        return self._revise(key)
 
     def take(self, key: UserKey, user: User, event: Event) -> bool:
         """Apply an event. Returns False for a duplicate. Raises Rejected past the user's limit."""
+        if not self._is_admitting:
+            self._require_admitting()
         time, tail, timeout = event.time, user.tail, self._timeout
         gap, appended = time - user.last_time, self._appended[key]
         # The shortcut, for nearly all traffic: a new touch that comes after all the user's events
@@ -92,6 +109,8 @@ class Transaction:
             and event.kind < CONVERSION
             and user.count + len(appended) < self._max_touches
             and key not in self._revisions
+            and not (tail and user.last_time + timeout < self.position.timeout_clock)
+            and not (user.rare and user.rare.copies)
             # Neither an event nor a click's reference has this id. `in` is slower on bytes.
             and event.id not in appended
             and event.id not in self._referred_to
@@ -109,39 +128,47 @@ class Transaction:
             appended[event.id] = event
             user.last_time = time
             return True
-        if event.kind == REFUND and user.rare and len(user.rare.refunds) >= MAX_USER_REFUNDS:
-            self.revision_of(key).recut()  # a batch may span months
-        require_room(user, event.kind == REFUND)
-        return self.revision_of(key).offer(event)
+        revision = self._revise(key)
+        if event.kind == REFUND and revision.holdings.refund_count >= MAX_USER_REFUNDS:
+            raise Rejected(
+                "limit",
+                f"user_id already has {MAX_USER_REFUNDS:,} refunds; give each person an id of "
+                "their own",
+            )
+        return revision.offer(event)
 
-    def count_erased(self, key: UserKey, events: list[Event]) -> None:
-        """Count events whose user was erased while they were moving, without storing them."""
-        if events:
-            revision = UserRevision(User(), [], self.limits, self.position, self.outcome)
-            revision.take_in(key.hex(), events)
-            revision.erase()
+    def set_spend(self, event: Event, received_at: int) -> None:
+        self._require_admitting()
+        of = self._calendar.day(event.time), event.channel, event.campaign
+        if received_at >= self._daily_spend.get(of, (0, 0))[1]:
+            self._daily_spend[of] = event.amount, received_at
 
-    def set_spend(self, event: Event) -> None:
-        self._daily_spend[self._calendar.day(event.time), event.channel, event.campaign] = (
-            event.amount
-        )
+    def ask_erasure(self, key: UserKey, time: int) -> bool:
+        """List an erasure for the next `Settled`. Returns False for a duplicate."""
+        rare = self.revision_of(key).rare
+        if is_new := time > rare.erasing_at:
+            rare.erasing_at = time
+            self._asked_erasures.append((key, time))
+        return is_new
 
     def pop_timers(self) -> set[UserKey]:
         """Take out the timers that are due, and return the users to load before `recut`."""
+        self._enter(Phase.TIMERS_POPPED)
         at = self.position
-        at.timeout_clock = max(at.timeout_clock, at.stream_time)
         self._timing_out = self._partition.timeouts.pop_due(
             at.timeout_clock, TIMERS_PER_TRANSACTION
         )
         self._timing_out += [key for key, due in self._timeouts.items() if due < at.timeout_clock]
-        self._expiring = self._partition.expiries.pop_due(at.stream_time, TIMERS_PER_TRANSACTION)
+        self._expiring = self._partition.expiries.pop_due(at.forgetting, TIMERS_PER_TRANSACTION)
         return {*self._timing_out, *self._expiring}
 
     def recut(self) -> list[UserJourney]:
         """Fire the timers and cut the changed users' journeys. Returns those to be scored."""
+        self._enter(Phase.CUT)
         self._fire_timers()
         for revision in self._revisions.values():
             revision.recut()
+            revision.let_go()
         return [
             (change.user_id, new)
             for change in (*self.outcome.changes, *self._timed_out)
@@ -150,11 +177,12 @@ class Transaction:
 
     def finish(self) -> Update:
         """Count the changed journeys in the totals, and return everything to commit."""
-        at, ledger, changes = self.position, self._ledger, self.outcome.changes
-        for change in changes:
+        self._enter(Phase.FINISHED)
+        at, ledger, outcome = self.position, self._ledger, self.outcome
+        for change in outcome.changes:
             if not change.is_erased:
                 ledger.revise(change.old, change.new)
-        changes += self._timed_out
+        outcome.changes += self._timed_out
         for key, appended in self._appended.items():
             if appended and key not in self._revisions and self._changed.get(key) is not _GONE:
                 user = self._changed[key] = self.known[key]
@@ -162,10 +190,29 @@ class Transaction:
         for key, revision in self._revisions.items():
             self._store(key, revision.stored, revision.to_user(self._packer))
         daily_spend = replace_daily_spend(self._daily_spend, self._partition.fence, ledger.totals)
-        totals, messages = ledger.close(), list(self.outcome.side_messages)
-        return Update(
-            at, self._changed, self._timeouts, self._expiries, daily_spend, totals, messages
-        )
+        messages = outcome.rejects + self.post.messages(at.state)
+        if self._announces:
+            messages += announce(chain(outcome.passing, outcome.changes), at.revision)
+        users = self._changed, self._timeouts, self._expiries
+        erasures = self._asked_erasures, self.done_erasures
+        return Update(at, *users, daily_spend, ledger.close(), *erasures, messages)
+
+    def _enter(self, phase: Phase) -> None:
+        if phase != self._phase + 1:
+            raise OutOfPhase(f"{phase.name} cannot follow {self._phase.name}")
+        self._phase, self._is_admitting = phase, phase == Phase.ADMITTING
+
+    def _require_admitting(self) -> None:
+        if not self._is_admitting:
+            raise OutOfPhase(f"no record can be applied while {self._phase.name}")
+
+    def _revise(self, key: UserKey) -> UserRevision:
+        revision = self._revisions.get(key)
+        if revision is None:
+            user = self.known.setdefault(key, User())
+            revision = UserRevision(key, user, self._events(key, user), self._context)
+            self._revisions[key] = revision
+        return revision
 
     def _events(self, key: UserKey, user: User) -> list[Event]:
         events = self._packer.events(user)
@@ -186,35 +233,36 @@ class Transaction:
             user = self.known.get(key)
             if user is None or user.expires_at is None:
                 continue
-            final_at = self.limits.final_after(user.last_time + timeout, is_converted=False)
-            if user.packed_credits:
-                final_at = max(final_at, self.limits.final_after(user.last_time, is_converted=True))
-            all_final = not user.tail and final_at < at.stream_time
-            needs_revision = user.rare or self._keep_finals
-            if all_final and not needs_revision and key not in self._revisions:
+            ends_at = user.last_time + timeout
+            is_over = not user.tail and ends_at + self.limits.lateness < at.forgetting
+            needs_revision = user.rare or user.packed_bookings or self._keep_finals
+            if is_over and not needs_revision and key not in self._revisions:
                 self._changed[key] = _GONE
+                at.forget(touches=ends_at)
             else:
                 self._expiries[key] = user.expires_at
-                if user.expires_at < at.stream_time:
-                    self.revision_of(key)
+                if user.expires_at < at.forgetting:
+                    self._revise(key)
 
     def _time_out(self, key: UserKey, user: User, due: int) -> None:
         """Time a journey out. A user who has nothing else skips the full recomputation."""
         if user.expires_at is not None or user.rare is not None or key in self._revisions:
             self._timeouts[key] = due
-            self.revision_of(key)
+            self._revise(key)
             return
         self._timeouts.pop(key, None)
         self._ledger.time_out(user.tail)
-        user.tail, user.expires_at = (), self.limits.final_after(due, is_converted=False)
-        is_final = user.expires_at < self.position.stream_time
+        user.tail, user.expires_at = (), due + self.limits.lateness
+        is_final = user.expires_at < self.position.forgetting
         if self._announces or (is_final and self._keep_finals):
             journey = journey_of(self._events(key, user), TIMED_OUT, due, self._max_touches)
             self._timed_out.append(Change(user.id, None, journey))
             if is_final:
                 self.outcome.finals.append((user.id, journey))
         self.known[key] = self._changed[key] = _GONE if is_final else user
-        if not is_final:
+        if is_final:
+            self.position.forget(touches=due)
+        else:
             self._expiries[key] = user.expires_at
 
     def _store(self, key: UserKey, old: User, new: User) -> None:
@@ -226,7 +274,4 @@ class Transaction:
         unsaved = self._expiries.pop(key, None) is not None
         due = new.expires_at
         if due is not None and (unsaved or old.expires_at is None or due < old.expires_at):
-            is_linked = new.rare is not None and bool(new.rare.devices)
-            self._expiries[key] = (
-                max(due, self.position.stream_time) + _WAIT_FOR_MOVES if is_linked else due
-            )
+            self._expiries[key] = due

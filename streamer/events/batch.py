@@ -1,22 +1,26 @@
 """The engine's input: some records of one partition, in order."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from confluent_kafka import murmur2
-
+from touchline.streamer.events.control import ANY_STATE, PREFIX, Control, Settled, parse_control
 from touchline.streamer.events.event import Event
-
-_HEARTBEAT = re.compile(rb'\{"touchline_heartbeat":(\d{1,18})\}')
+from touchline.streamer.events.notes import Place
 
 
 class Origin(NamedTuple):
     """Where a record came from."""
 
-    position: dict[str, str | int]  # as shown in a reject
+    position: Place
     received_at: int  # the broker's clock; for files, the wall clock
-    forwarded: bool = False
+
+
+class Bookmark(NamedTuple):
+    """Tells a record from one that has taken its offset since Kafka lost it."""
+
+    offset: int
+    leader_epoch: int
+    timestamp: int
 
 
 class Batch(NamedTuple):
@@ -25,18 +29,35 @@ class Batch(NamedTuple):
     origin: Callable[[int], Origin]  # looks up a record's origin by index, which is seldom needed
     # Each record's user id and event, where the source has checked it already.
     decoded: tuple[Sequence[str], Sequence[Event | None]] | None = None
+    bookmark: Callable[[int], Bookmark] | None = None  # without it, offsets run on with no gap
+    settled: Settled | None = None  # what follows the last record
 
 
-def partition_of(user_id: str, partitions: int) -> int:
-    """The user's partition, by Kafka's standard partitioner."""
-    return murmur2(user_id.encode(), partitions)
+class Stretch(NamedTuple):
+    """The part of a batch that one transaction takes."""
+
+    batch: Batch
+    indexes: range
+    control: Mapping[int, Control]  # the batch's control records, by index
+    settled: Settled | None
+
+    def offset(self, index: int) -> int:
+        batch = self.batch
+        if batch.bookmark and index < len(batch.records):
+            return batch.bookmark(index).offset
+        return batch.next_offset - len(batch.records) + index
 
 
-def heartbeat(time: int) -> bytes:
-    return b'{"touchline_heartbeat":%d}' % time
-
-
-def heartbeat_time(record: bytes | None) -> int | None:
-    """The time in a heartbeat, or None for any other record."""
-    match = _HEARTBEAT.fullmatch(record or b"")
-    return int(match[1]) if match else None
+def stretches(batch: Batch, state: str) -> Iterator[Stretch]:
+    """Cut a batch after each `Settled`, so that what is forgotten never depends on batch sizes."""
+    control: dict[int, Control] = {}
+    if batch.decoded is None:
+        marked = [at for at, each in enumerate(batch.records) if each and each.startswith(PREFIX)]
+        control = {at: found for at in marked if (found := parse_control(batch.records[at]))}
+    start, stop = 0, len(batch.records)
+    for at, each in control.items():
+        if isinstance(each, Settled) and each.state in (state, ANY_STATE):
+            yield Stretch(batch, range(start, at + 1), control, each)
+            start = at + 1
+    if start < stop or not stop or batch.settled:
+        yield Stretch(batch, range(start, stop), control, batch.settled)

@@ -1,71 +1,84 @@
-"""Control messages: records that partitions send each other through the input topic."""
+"""Control records: what Touchline itself writes to the input topic.
+
+They are read again after Redis is restored or emptied. So each names the state that it is for,
+and notes carry stamps by which a repeat is known.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from touchline.streamer.events.event import Event
-from touchline.streamer.events.user_ids import Link, UserKey, key_of
+from touchline.streamer.events import notes_1
+from touchline.streamer.events.notes import Note
+from touchline.streamer.events.user_ids import UserKey
 
-_PREFIX = b'{"touchline_note":'
+PREFIX = b'{"touchline_'
+ANY_STATE = ""
+_HEARTBEAT = re.compile(rb'\{"touchline_heartbeat":(\d{1,18})\}')
+_PARCEL_BYTES = 256 * 1024
 
-
-class _Message(msgspec.Struct, tag_field="touchline_note", tag=str.lower):
-    to: UserKey
-
-
-class Move(_Message):
-    """Tells a user that an anonymous id is linked to them, and brings its events."""
-
-    link: Link
-    anonymous_id: str
-    partition: int
-    serial: int
-    events: list[Event]
-
-    @property
-    def device(self) -> UserKey:
-        return key_of(self.anonymous_id)
+# The sender's revision at the record that caused a note, and the note's place among that record's.
+Stamp = tuple[int, int]
 
 
-class Recall(_Message):
-    """Tells a user that an anonymous id is no longer theirs, and asks for its events back."""
-
-    device: UserKey
-    partition: int
-    serial: int
+class _Record(msgspec.Struct, tag_field="touchline_note"):
+    state: str
 
 
-class Return(_Message):
-    """Gives events back to an anonymous id, which passes them to its present user, if any."""
+class Parcel(_Record, tag="parcel"):
+    """The notes of one commit for one partition."""
 
-    anonymous_id: str  # "" if the sender does not know it
-    events: list[Event]
+    sender: int
+    notes: list[tuple[Stamp, Note]]
 
 
-class Unlink(_Message):
-    """Tells an anonymous id that a user who had named it was erased."""
+class Settled(_Record, tag="all_read"):
+    """Says that nothing is still on its way that was sent before the partition reached `time`.
 
-    user: UserKey
+    Only on this record does a partition forget, or carry out the erasures that were asked for.
+    """
+
+    time: int
+    erasures: list[tuple[UserKey, int]] = []
+    is_sorted: bool = False  # its writer knows that no older history is to come
+
+
+class Heartbeat(msgspec.Struct):
     time: int
 
 
-class Watermark(_Message, tag="settled"):
-    """Tells a partition that it has now read every `Move` that was due by this stream time."""
-
-    time: int
-
-
-ControlMessage = Move | Recall | Return | Unlink | Watermark
+Control = Parcel | Settled | Heartbeat | notes_1.Note
 
 encode_control = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(ControlMessage).decode
+_decode = msgspec.json.Decoder(Parcel | Settled | notes_1.Note).decode
 
 
-def is_control(record: bytes | None) -> bool:
-    return record is not None and record.startswith(_PREFIX)
+def heartbeat(time: int) -> bytes:
+    return b'{"touchline_heartbeat":%d}' % time
 
 
-def parse_control(record: bytes | None) -> ControlMessage | None:
-    try:
-        return _decode(record) if record and is_control(record) else None
-    except (msgspec.DecodeError, UnicodeDecodeError):
+def parse_control(record: bytes | None) -> Control | None:
+    """None for any other record."""
+    if not (record and record.startswith(PREFIX)):
         return None
+    if match := _HEARTBEAT.fullmatch(record):
+        return Heartbeat(int(match[1]))
+    try:
+        control: Control = _decode(record)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+    return control
+
+
+def parcels(state: str, sender: int, notes: Iterable[tuple[Stamp, Note]]) -> Iterator[bytes]:
+    """The notes in records of a size that any topic takes."""
+    head, size = encode_control(Parcel(state, sender, [])).removesuffix(b"]}"), 0
+    packed: list[bytes] = []
+    for note in map(encode_control, notes):
+        if packed and size + len(note) > _PARCEL_BYTES:
+            yield head + b",".join(packed) + b"]}"
+            packed, size = [], 0
+        packed.append(note)
+        size += len(note)
+    yield head + b",".join(packed) + b"]}"

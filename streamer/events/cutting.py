@@ -36,6 +36,7 @@ class Journey(msgspec.Struct, gc=False):
     joined_clicks: Sequence[Event]
     truncated: bool
     credit: Credit | None = None
+    amount: int = 0  # the conversion's value, which another copy of it may have given
     refunded: int = 0
     id: str = ""  # as published, once it has been worked out
 
@@ -47,7 +48,7 @@ class Journey(msgspec.Struct, gc=False):
     @property
     def value(self) -> int:
         """A converted journey's value after refunds, in millionths."""
-        return self.conversion.amount - self.refunded
+        return self.amount - self.refunded
 
     @property
     def name(self) -> tuple[bool, str]:

@@ -40,6 +40,7 @@ from touchline.streamer.events.fields import (
     unusable,
 )
 from touchline.streamer.events.times import parse_times, time_or_none
+from touchline.streamer.events.user_ids import id_of_order
 from touchline.streamer.settings import Settings
 
 KINDS = {"impression": IMPRESSION, "click": CLICK, "conversion": CONVERSION}
@@ -75,7 +76,7 @@ class Decoder:
     def check(self, fields: Fields) -> tuple[str, Event]:
         """The user id and event that `fields` describe. Raises Rejected.
 
-        Spend has no user, so its channel is returned as the user id.
+        In place of a user id, spend has its channel, and a refund with no user its order's.
         """
         return self._check(fields, time_or_none(fields.timestamp, self._zone))
 
@@ -103,7 +104,7 @@ class Decoder:
             user_id, event_id = user_id.strip(), event_id.strip()
         else:
             user_id, event_id = checked_text(user_id, "user_id"), checked_text(event_id, "event_id")
-        if not user_id and kind != SPEND:
+        if not user_id and kind not in (SPEND, REFUND):
             raise missing("user_id")
         if time is None:
             raise _bad_timestamp(fields.timestamp)
@@ -136,6 +137,7 @@ class Decoder:
     def _check_other(self, fields: Fields, user_id: str, event: Event) -> str:
         if event.kind == CONVERSION:
             event.amount = self._money(fields.value or 0, "value", fields.currency)
+            event.order_id = checked_text(fields.order_id, "order_id")
         elif event.kind == SPEND:
             event.channel, event.campaign = self._names(fields.channel, fields.campaign)
             if fields.cost is None or not str(fields.cost).strip():
@@ -145,7 +147,13 @@ class Decoder:
         elif event.kind == IDENTIFY:
             event.refers_to = needed_text(fields.anonymous_id, "anonymous_id")
         elif event.kind == REFUND:
-            event.refers_to = needed_text(fields.conversion_id, "conversion_id")
+            event.order_id = checked_text(fields.order_id, "order_id")
+            event.refers_to = checked_text(fields.conversion_id, "conversion_id")
+            if not (event.order_id or (user_id and event.refers_to)):
+                lacking = "user_id" if event.refers_to else "conversion_id"
+                fix = "a refund needs an order_id, or both user_id and conversion_id"
+                raise Rejected("invalid", f"{lacking} is missing or empty; {fix}")
+            user_id = user_id or id_of_order(event.order_id)
             value = "" if fields.value is None else str(fields.value).strip()
             event.amount = self._money(value, "value", fields.currency) if value else WHOLE_ORDER
         return user_id
@@ -206,6 +214,7 @@ def _content_id(user_id: str, event: Event, fields: Fields) -> str:
         (fields.currency or "").strip().upper(),
         event.refers_to,
         features,
+        *filter(None, [event.order_id]),
     )
     return xxh3_128_hexdigest(msgspec.json.encode(content, order="sorted"))
 

@@ -24,7 +24,8 @@ class Event(msgspec.Struct, array_like=True, gc=False):
     campaign: str = ""
     features: str = ""  # see `pack_features`
     refers_to: str = ""  # a click's impression or visit, a refund's conversion, or an id to link
-    via: bytes | None = None  # the key of the anonymous id that it was moved from
+    via: bytes | None = None  # the linked ids that it has come through; see `user_ids.Hop`
+    order_id: str = ""
 
 
 def pack_features(features: dict[str, str]) -> str:

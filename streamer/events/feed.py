@@ -14,7 +14,8 @@ from touchline.streamer.events.times import to_datetime
 SCHEMA = 1
 EVENTS, ATTRIBUTIONS, TIMEOUTS = "events", "attributions", "timeouts"
 CHANNELS, REJECTS = "channels", "rejects"
-CONTROL = "notes"  # control messages go to the input topic, keyed by a partition's number
+CONTROL = "notes"  # control records go to the input topic, keyed by a partition's number
+ERASED = "erased"  # from a replay alone: names an erasure, whose user's earlier records must go
 KEPT_REJECT_BYTES = 64 * 1024
 
 Message = tuple[str, str, bytes | None]  # the topic's suffix, the key, the value
@@ -42,6 +43,7 @@ class _Conversion(msgspec.Struct, omit_defaults=True, gc=False):
     timestamp: datetime
     value: float
     refunded: float | None = None
+    order_id: str | None = None
 
 
 class _Touch(msgspec.Struct, gc=False):
@@ -89,6 +91,7 @@ def attribution(user_id: str, id_: str, journey: Journey, revision: int) -> Mess
         to_datetime(order.time),
         journey.value / MILLIONTHS,
         journey.refunded / MILLIONTHS or None,
+        order.order_id or None,
     )
     # The first is that of the causal model, which comes before any custom one.
     baseline = next(iter(credit.baselines.values()), 0) / WHOLE

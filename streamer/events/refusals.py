@@ -3,6 +3,7 @@
 It travels as input, so that it is counted and published like any other reject.
 """
 
+import re
 from typing import Literal
 
 import msgspec
@@ -11,6 +12,10 @@ from touchline.streamer.events.event import Rejected
 
 _KEPT_BYTES = 64 * 1024
 _START = b'{"touchline_refusal":'
+_USER_IDS = [
+    re.compile(rb'"(?:%s)"\s*:\s*("(?:[^"\\]|\\.){1,1600}"|-?\d{1,256})' % names)
+    for names in (b"user_id|userId", b"anonymousId|user_pseudo_id|domain_userid")
+]
 
 
 class Refusal(msgspec.Struct, omit_defaults=True):
@@ -35,3 +40,14 @@ def read_refusal(record: bytes | None) -> Refusal | None:
         return msgspec.json.decode(record, type=Refusal)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None
+
+
+def user_named_in(record: bytes | None) -> str:
+    """Whose a record seems to be, though it cannot be read as an event; "" if nobody's."""
+    refused = read_refusal(record)
+    text = (refused.original if refused else record or b"")[:_KEPT_BYTES]
+    match = next(filter(None, (pattern.search(text) for pattern in _USER_IDS)), None)
+    try:
+        return str(msgspec.json.decode(match[1])).strip() if match else ""
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return ""

@@ -89,6 +89,7 @@ def payment(type_: str, seen: Seen, order: Order, record_id: str, id_field: str)
     # A buyer who refused cookies has no id, but the order still counts.
     event.user_id = event.user_id or _digest("buyer", order.id or own_id)
     event.value, event.currency = order.value, order.currency or None
+    event.order_id = order.id or None
     if type_ == REFUND:
         event.conversion_id = order.id
     return event

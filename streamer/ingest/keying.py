@@ -6,8 +6,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 from confluent_kafka import Message
 
-from touchline.streamer.events.batch import heartbeat_time, partition_of
-from touchline.streamer.events.control import is_control
+from touchline.streamer.events.control import parse_control
 from touchline.streamer.events.event import Rejected
 from touchline.streamer.events.fields import Fields, parse_fields
 from touchline.streamer.events.refusals import refusal
@@ -20,10 +19,9 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Keying:
-    def __init__(self, settings: Settings, partitions: int, counts: Counter[str]) -> None:
+    def __init__(self, settings: Settings, counts: Counter[str]) -> None:
         self._converter = Converter(settings) if settings.format in FORMATS else None
         self._zone = ZoneInfo(settings.timezone)
-        self._partitions = partitions
         self._counts = counts
         self.problem: str | None = None  # why the newest rejected record was rejected
 
@@ -50,7 +48,7 @@ class Keying:
         keyed: Keyed = []
         for event in events:
             value = _encode(event) if self._converter else record
-            keyed += [(key, value) for key in self._keys(event)]
+            keyed.append((_key(event), value))
         try:
             time = parse_time(events[0].timestamp, self._zone)  # type: ignore[arg-type]
         except (ValueError, OverflowError):
@@ -61,17 +59,13 @@ class Keying:
         if self._converter:
             return self._converter.convert(record)
         # What workers write to each other means nothing in another namespace.
-        is_internal = is_control(record) or heartbeat_time(record) is not None
-        return [] if is_internal else [parse_fields(record)]
+        return [] if parse_control(record) else [parse_fields(record)]
 
-    def _keys(self, event: Fields) -> list[str | None]:
-        type_ = (event.type or "").strip().lower()
-        key = _text(event.channel if type_ == "spend" else event.user_id)
-        if type_ != "identify" or not key or not (other := _text(event.anonymous_id)):
-            return [key]
-        # Both partitions must learn of a link in time order, or a backlog would outrun it.
-        apart = partition_of(other, self._partitions) != partition_of(key, self._partitions)
-        return [key, other] if apart else [key]
+
+def _key(event: Fields) -> str | None:
+    """The id in whose partition an event is taken in."""
+    type_ = (event.type or "").strip().lower()
+    return _text({"spend": event.channel, "identify": event.anonymous_id}.get(type_, event.user_id))
 
 
 def _text(id_: str | int | None) -> str | None:

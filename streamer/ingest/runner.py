@@ -44,7 +44,7 @@ class Ingest:
                 raise UsageError(f"{topic} is this namespace's own topic; name the source's")
             if not admin.partition_count(topic):
                 raise UsageError(f"Kafka at {settings.kafka} has no topic {topic}; check its name")
-        self._partitions = admin.create_missing_topics().partitions
+        admin.create_missing_topics()
         self._backoff = Backoff(stop)
         self._sender = Sender(admin.clients, self._on_slow_delivery)
         self._reader = Reader(admin, f"{settings.namespace}.ingest", self._leave)
@@ -137,7 +137,7 @@ class Ingest:
 
     def _reset(self) -> None:
         self._merge = Merge(max(self._settings.lateness // 4, 60 * SECOND))
-        self._keying = Keying(self._settings, self._partitions, self.counts)
+        self._keying = Keying(self._settings, self.counts)
         self._undelivered = False
 
     def _on_slow_delivery(self, waited: float) -> None:

@@ -22,6 +22,7 @@ from touchline.streamer.settings import Settings
 CONNECT_SECONDS = 5
 _REQUEST_SECONDS = 15
 _SUFFIXES = (feed.EVENTS, feed.ATTRIBUTIONS, feed.TIMEOUTS, feed.CHANNELS, feed.REJECTS)
+_NOT_LEADER = KafkaError.NOT_LEADER_FOR_PARTITION
 _DENIED = (
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.GROUP_AUTHORIZATION_FAILED,
@@ -100,6 +101,15 @@ class Admin:
         found = self._result(futures[self.group], f"read the offsets of {self.group}")
         return [at.offset for at in sorted(found.topic_partitions, key=lambda at: at.partition)]
 
+    def has_workers(self) -> bool:
+        groups = self._client.describe_consumer_groups(
+            [self.group], request_timeout=_REQUEST_SECONDS
+        )
+        found = self._result(
+            groups[self.group], f"describe {self.group}", KafkaError.GROUP_ID_NOT_FOUND
+        )
+        return bool(found and found.members)
+
     def _connect(self) -> None:
         deadline = time.monotonic() + CONNECT_SECONDS
         while True:
@@ -135,6 +145,17 @@ class Admin:
     def _offsets_of(
         self, places: list[tuple[str, int]], spec: OffsetSpec
     ) -> dict[tuple[str, int], int]:
+        """Waits a little for a partition that has no leader, as just after it is made."""
+        deadline = time.monotonic() + CONNECT_SECONDS
+        while places and None in (found := self._ask_offsets(places, spec)).values():
+            if time.monotonic() > deadline:
+                raise KafkaUnavailable(f"a partition of {places[0][0]} has no leader")
+            time.sleep(0.05)
+        return {place: found[place].offset for place in places}
+
+    def _ask_offsets(
+        self, places: list[tuple[str, int]], spec: OffsetSpec
+    ) -> dict[tuple[str, int], Any]:
         partitions = {place: TopicPartition(*place) for place in places}
         futures = self._client.list_offsets(
             dict.fromkeys(partitions.values(), spec),
@@ -142,7 +163,7 @@ class Admin:
             request_timeout=_REQUEST_SECONDS,
         )
         return {
-            place: self._result(futures[at], f"read the offsets of {at.topic}").offset
+            place: self._result(futures[at], f"read the offsets of {at.topic}", _NOT_LEADER)
             for place, at in partitions.items()
         }
 

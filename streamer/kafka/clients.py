@@ -48,6 +48,7 @@ class Clients:
             )
         self._problem = "no answer"
         self.denied = False
+        self.failures = 0  # of connections, in any of the clients
 
     def make(
         self,
@@ -80,6 +81,7 @@ class Clients:
         return text
 
     def _note(self, error: KafkaError) -> None:
+        self.failures += 1
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
             self._problem = self.without_secrets(error.str())
             self.denied = error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL)

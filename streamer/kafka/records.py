@@ -5,10 +5,10 @@ from typing import Any
 
 from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, KafkaError, Message
 
-from touchline.streamer.events.batch import Batch, Origin
+from touchline.streamer.events.batch import Batch, Bookmark, Origin
 from touchline.streamer.events.times import now
 
-FORWARDED_HEADER = "touchline-forwarded"  # marks the input records that workers wrote
+FORWARDED_HEADER = "touchline-forwarded"  # marks control records, so that recordings can skip them
 BATCH_RECORDS = 16_000  # more would save little, and keep Redis from its other clients for longer
 BATCH_BYTES = 16 * 1024 * 1024
 
@@ -48,9 +48,15 @@ def to_batch(messages: Sequence[Message], next_offset: int) -> Batch:
             "partition": message.partition() or 0,
             "offset": message.offset() or 0,
         }
-        return Origin(position, appended_at(message) or now(), is_forwarded(message))
+        return Origin(position, appended_at(message) or now())
 
-    return Batch([message.value() for message in messages], next_offset, origin)
+    records = [message.value() for message in messages]
+    return Batch(records, next_offset, origin, bookmark=lambda index: bookmark_of(messages[index]))
+
+
+def bookmark_of(message: Message) -> Bookmark:
+    epoch = message.leader_epoch()
+    return Bookmark(message.offset() or 0, -1 if epoch is None else epoch, message.timestamp()[1])
 
 
 def appended_at(message: Message) -> int | None:

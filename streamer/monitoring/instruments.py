@@ -1,19 +1,21 @@
 """Measures a worker, by the batch and by the scored journey but never by the event."""
 
+import logging
 from datetime import UTC
 
 from touchline.models.bundle import ModelBundle, Scores
 from touchline.models.journeys import SECOND, Journeys
 from touchline.streamer.engine.outcome import Outcome
-from touchline.streamer.events import feed
+from touchline.streamer.events.batch import Origin
 from touchline.streamer.events.cutting import OPEN
 from touchline.streamer.events.times import now, parse_time
 from touchline.streamer.monitoring.metrics import WorkerMetrics
-from touchline.streamer.state.partition import OutboxEntry
 from touchline.streamer.stores.base import Commit
 from touchline.streamer.stores.connection import RedisConnection
 from touchline.streamer.stores.redis import RedisStore
 from touchline.streamer.totals.keys import EVENTS, REJECTS
+
+log = logging.getLogger(__name__)
 
 # Shown at 0 from the start, since Prometheus sees no increase in a series' first sample.
 _REASONS = ("malformed", "invalid", "too_large", "late", "future", "limit", "erased")
@@ -28,6 +30,7 @@ class Instruments:
         for reason in _REASONS:
             metrics.rejects.labels(reason)
         self._model: ModelBundle | None = None
+        self._has_forwarded = self._has_been_late = False
         self._received: list[int] = []  # when the broker got each undelivered conversion
 
     def on_commit(self, committed: Outcome) -> None:
@@ -42,10 +45,22 @@ class Instruments:
                 new = change.new
                 (self._retracted if new is None or new.status == OPEN else self._revised).inc()
         self._received += [origin.received_at for origin in committed.conversions]
-
-    def on_publish(self, entry: OutboxEntry) -> None:
-        if forwards := [suffix for suffix, _, _ in entry.messages].count(feed.EVENTS):
-            self._metrics.forwards.inc(forwards)
+        self._metrics.forwards.inc(committed.forwards)
+        if committed.first_forward and not self._has_forwarded:
+            self._has_forwarded = True
+            log.warning(
+                "the record at %s is in the wrong partition, and is forwarded. Nothing is lost, "
+                "but it is quicker to key records by user_id with the murmur2 partitioner (in "
+                "librdkafka, partitioner=murmur2_random). Further ones are only counted",
+                _place(committed.first_forward),
+            )
+        if committed.first_late and not self._has_been_late:
+            self._has_been_late, (origin, why) = True, committed.first_late
+            log.warning(
+                "the record at %s is late: %s. Further ones are only in the rejects",
+                _place(origin),
+                why,
+            )
 
     def on_delivered(self) -> None:
         """Record the conversions' latency, now that Kafka has all that was committed."""
@@ -76,6 +91,10 @@ class Instruments:
         for field, count in model.count_unknown(journeys).items():
             metrics.unknown.labels(field).inc(count)
         return scores
+
+
+def _place(origin: Origin) -> str:
+    return " ".join(f"{name} {value}" for name, value in origin.position.items())
 
 
 class TimedStore(RedisStore):

@@ -16,7 +16,7 @@ from touchline.streamer.stores.connection import RedisConnection
 
 KEPT_MODELS = 20
 _PUSHED_AT = "pushed_at"
-_DECLARED = (*FIXED_SETTINGS, "rates", "features", "direct_channels")
+_DECLARED = (*FIXED_SETTINGS, "lateness", "refund_window", "rates", "features", "direct_channels")
 
 # KEYS: the history, newest first; the rolled back; the change mark; a model's files.
 # ARGV: a new mark, the model's version, then its files' names and contents.

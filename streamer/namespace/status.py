@@ -11,7 +11,9 @@ from touchline.streamer.kafka.clients import KafkaUnavailable
 from touchline.streamer.namespace.fingerprint import stored_fingerprint
 from touchline.streamer.namespace.registry import Registry
 from touchline.streamer.settings import Settings
-from touchline.streamer.state.partition import META, OUTBOX, Position
+from touchline.streamer.state.erasures import ERASING, SWEEPING
+from touchline.streamer.state.partition import META, OUTBOX
+from touchline.streamer.state.position import Position
 from touchline.streamer.state.stored_totals import read_totals
 from touchline.streamer.stores.base import Snapshot, Store
 from touchline.streamer.stores.connection import RedisConnection
@@ -20,6 +22,8 @@ from touchline.streamer.totals.summary import Summary, View, summarise, summaris
 from touchline.streamer.totals.unseen import with_lead_in
 
 log = logging.getLogger(__name__)
+
+_OWED = (OUTBOX, ERASING, SWEEPING)
 
 
 class StatusReader:
@@ -70,7 +74,7 @@ def read_stream_time(store: Store, partitions: int) -> int | None:
 def read_lag(store: Store, admin: Admin) -> int:
     """Input records not yet committed. At 0, a summary read afterwards and the feed are whole.
 
-    A partition that has read everything, but still owes timeouts or deliveries, counts as one.
+    A partition that has read everything, but owes timeouts, deliveries or erasures, counts as one.
     """
     return _lag(_progress(store, _partitions(store)), admin)
 
@@ -81,7 +85,7 @@ def _partitions(store: Store) -> int:
 
 
 def _progress(store: Store, partitions: int) -> list[Snapshot]:
-    return [store.snapshot(number, (META, OUTBOX)) for number in range(partitions)]
+    return [store.snapshot(number, (META, *_OWED)) for number in range(partitions)]
 
 
 def _lag(progress: list[Snapshot], admin: Admin) -> int:
@@ -90,12 +94,12 @@ def _lag(progress: list[Snapshot], admin: Admin) -> int:
     if topic is None:
         return 0
     states = [each.tables for each in progress[: topic.partitions]]
-    states += [{META: {}, OUTBOX: {}}] * (topic.partitions - len(states))
+    states += [{name: {} for name in (META, *_OWED)}] * (topic.partitions - len(states))
     positions = [Position.of(state[META]) for state in states]
     newest = max(at.stream_time for at in positions)
     firsts, ends = admin.first_offsets(topic.partitions), admin.end_offsets(topic.partitions)
     lag = 0
     for state, at, first, end in zip(states, positions, firsts, ends, strict=True):
         unread = end - (at.offset if state[META] else first)
-        lag += max(unread, bool(state[OUTBOX]) or at.next_timeout < newest)
+        lag += max(unread, any(map(state.get, _OWED)) or at.next_timeout < newest)
     return lag

@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterable
 import msgspec
 
 from touchline.streamer.events.event import Event
-from touchline.streamer.events.user_ids import UserKey
 from touchline.streamer.state.users import User, encode
 from touchline.streamer.stores.base import Write
 
@@ -28,7 +27,8 @@ class _Row(msgspec.Struct, array_like=True, gc=False):
     label: int | Label
     features: str | None = None
     refers_to: str = ""
-    via: UserKey | None = None
+    via: bytes | None = None
+    order_id: str = ""
 
 
 _decode_rows = msgspec.msgpack.Decoder(list[_Row]).decode
@@ -54,9 +54,9 @@ class Packer:
                 label = self._learn((event.channel, event.campaign))
             row: tuple[object, ...] = event.time, event.kind, event.id, event.amount, label
             if event.features != user.features:
-                row += event.features, event.refers_to, event.via
-            elif event.refers_to or event.via:
-                row += None, event.refers_to, event.via
+                row += event.features, event.refers_to, event.via, event.order_id
+            elif event.refers_to or event.via or event.order_id:
+                row += None, event.refers_to, event.via, event.order_id
             rows.append(encode(row))
         user.packed_events += b"".join(rows)
         user.count += len(rows)
@@ -79,6 +79,7 @@ class Packer:
                     features,
                     row.refers_to,
                     row.via,
+                    row.order_id,
                 )
             )
         return events

@@ -1,19 +1,22 @@
 """One partition's state in a store: how it is laid out, loaded and committed."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import msgspec
 
 from touchline.streamer.events.feed import Message
-from touchline.streamer.events.times import NEVER
 from touchline.streamer.events.user_ids import UserKey
 from touchline.streamer.state.daily_spend import DAILY_SPEND
+from touchline.streamer.state.erasures import ERASING, SWEEPING, Erasure, name_of
+from touchline.streamer.state.format_1 import upgraded_user
 from touchline.streamer.state.packing import LABELS, Packer
+from touchline.streamer.state.position import Position
 from touchline.streamer.state.stored_totals import StoredTotals
 from touchline.streamer.state.timers import Timers
-from touchline.streamer.state.users import User, decode_user, encode
+from touchline.streamer.state.users import FORMAT, User, decode_user, encode
 from touchline.streamer.stores.base import USERS, Commit, Store, Write
 from touchline.streamer.stores.fencing import FencingToken
 from touchline.streamer.totals.keys import Totals
@@ -21,26 +24,6 @@ from touchline.streamer.totals.keys import Totals
 META, OUTBOX, TIMEOUTS, EXPIRIES = "meta", "outbox", "timeouts", "expiries"
 
 _decode_messages = msgspec.msgpack.Decoder(list[Message]).decode
-
-
-class Position(msgspec.Struct):
-    """How far a partition has been processed, in offsets and in time."""
-
-    offset: int = 0  # of the next record to read
-    # The newest accepted timestamp. It makes events late and journeys final.
-    stream_time: int = msgspec.field(default=-1, name="time")
-    # The later of stream time and the newest heartbeat. It times journeys out.
-    timeout_clock: int = msgspec.field(default=-1, name="clock")
-    next_timeout: int = NEVER
-    next_expiry: int = NEVER
-    has_links: bool = False
-    # The stream time by which all events that links move to this partition have been read.
-    watermark: int = msgspec.field(default=-1, name="settled")
-    revision_lead: int = 0  # added to the offset to give `revision`; 0 unless Kafka lost records
-
-    @classmethod
-    def of(cls, meta: Mapping[str, bytes]) -> "Position":
-        return msgspec.json.decode(meta["position"], type=cls) if "position" in meta else cls()
 
 
 @dataclass
@@ -53,6 +36,8 @@ class Update:
     expiries: dict[UserKey, int]
     daily_spend: dict[str, bytes]
     totals: Totals
+    asked_erasures: list[Erasure]
+    done_erasures: list[Erasure]
     messages: list[Message]
 
 
@@ -83,10 +68,10 @@ class Partition:
         ]
         self._totals = StoredTotals(self.fence)
 
-    @property
-    def has_due_timers(self) -> bool:
-        at = self.position
-        return at.next_timeout < at.timeout_clock or at.next_expiry < at.stream_time
+    def user_from(self, stored: bytes) -> User:
+        if stored[1] == FORMAT:
+            return decode_user(stored)
+        return upgraded_user(stored, self.packer, self.position.format_1_refund_window or 0)
 
     def all_users(self) -> list[bytes]:
         """Every stored user, still packed. For the end of a replay, not for a live store."""
@@ -98,10 +83,7 @@ class Partition:
         self.position = Position.of(self.meta) if "position" in fields else self.position
 
     def skip_to(self, offset: int) -> None:
-        at = self.position
-        # Revisions must keep rising even if the offset falls.
-        lead = at.revision_lead + max(0, at.offset - offset)
-        moved = msgspec.structs.replace(at, offset=offset, revision_lead=lead)
+        (moved := copy(self.position)).skip_to(offset)
         self.set_meta({"position": msgspec.json.encode(moved)})
 
     def prepare(self, update: Update) -> tuple[Commit, OutboxEntry]:
@@ -110,10 +92,13 @@ class Partition:
         write.sets[USERS] = kept = {k: encode(u) for k, u in users.items() if u.count or u.rare}
         write.deletes[USERS] = list(users.keys() - kept.keys())
         write.sets[DAILY_SPEND] = update.daily_spend
+        write.sets[ERASING] = dict.fromkeys(map(name_of, update.asked_erasures), b"")
+        write.sets[SWEEPING] = done = dict.fromkeys(map(name_of, update.done_erasures), b"")
+        write.deletes[ERASING] = list(done)
         self.packer.save(write)
         self.timeouts.save(update.timeouts, write)
         self.expiries.save(update.expiries, write)
-        position.next_timeout, position.next_expiry = self.timeouts.earliest, self.expiries.earliest
+        position.set_timers(self.timeouts.earliest, self.expiries.earliest)
         write.sets[META] = {"position": msgspec.json.encode(position)}
         if self._tally is None:
             self._totals.save(update.totals, write)
@@ -133,8 +118,8 @@ def read_users(wanted: Mapping[Partition, Sequence[UserKey]]) -> list[dict[UserK
     reads = [partition.fence.read_of(keys) for partition, keys in wanted.items()]
     stored = _store_of(wanted).read_users(*reads) if wanted else []
     return [
-        {key: decode_user(raw) for key, raw in zip(keys, values, strict=True) if raw}
-        for keys, values in zip(wanted.values(), stored, strict=True)
+        {key: partition.user_from(raw) for key, raw in zip(keys, values, strict=True) if raw}
+        for (partition, keys), values in zip(wanted.items(), stored, strict=True)
     ]
 
 

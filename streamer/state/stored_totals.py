@@ -76,8 +76,8 @@ class StoredTotals:
         self._begin_log()
 
 
-def read_totals(store: Store, partitions: int, days: range | None = None) -> Columns:
-    """The committed totals of all partitions. With `days`, those of other days may be missing."""
+def read_totals(store: Store, partitions: int | range, days: range | None = None) -> Columns:
+    """The committed totals of the partitions. With `days`, those of other days may be missing."""
 
     def is_wanted(name: str) -> bool:
         return days is None or may_hold(name, days) or may_hold(name, range(TIMELESS, TIMELESS + 1))
@@ -89,7 +89,8 @@ def read_totals(store: Store, partitions: int, days: range | None = None) -> Col
         unfolded = Rows.of(*_changes(snapshot.logs[CHANGES]), codes).by_kind()
         return chain(folded, unfolded), codes
 
-    return Columns.joined(map(read, range(partitions)))
+    numbers = range(partitions) if isinstance(partitions, int) else partitions
+    return Columns.joined(map(read, numbers))
 
 
 def _codes(log: list[bytes]) -> Codes:

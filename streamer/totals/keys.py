@@ -10,7 +10,9 @@ from typing import Any
 TIMELESS = 0  # the day of counters that no window narrows
 
 # Kinds, and the names that follow the day. Money is in millionths.
-EVENTS = "events"  # accepted, duplicate or moved
+# "accepted" or "duplicate" on arrival; "copies" are accepted ones that proved to be duplicates.
+# Format 1 also counted events as "moved" away from one id, and then to another.
+EVENTS = "events"
 REJECTS = "rejects"  # reason
 JOURNEYS = "journeys"  # status; on the conversion's day, else the first touch's
 TOUCHES = "touches"  # channel, campaign

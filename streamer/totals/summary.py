@@ -63,12 +63,12 @@ def summarise_with_chain(
         return {name: amount for (name,), amount in shown.sums(kind, FIRST_NAME).items()}
 
     models = in_order({*RULE_MODELS, *by_name(kinds.SCORED[0])})
-    days, unseen = _days_with_data(shown), None
+    days, unseen = days_with_data(shown), None
     # Credit from a model that knew only timing must not get the intervals of the active one.
     scored = by_name(kinds.SCORED[0]).get(CAUSAL_MODEL, 0)
     with_effects = sum(shown.sums(kinds.WITH_EFFECTS, DAY).values())
     if effects and scored and with_effects >= (1 - MOST_UNSCORED) * scored:
-        unseen = Unseen.of(totals, effects, _days_with_data(shown, (kinds.CONVERTED[0],)))
+        unseen = Unseen.of(totals, effects, days_with_data(shown, (kinds.CONVERTED[0],)))
         shown = shown.plus(unseen.as_totals(view.by))
     channels = channel_rows(shown, models, view.by)
     count, value = map(by_name, kinds.CONVERTED)
@@ -87,11 +87,12 @@ def summarise_with_chain(
     judge(channels, view.margin, has_value(conversions, worth))
 
     events, rejects, journeys = map(by_name, (kinds.EVENTS, kinds.REJECTS, kinds.JOURNEYS))
+    copies = events.get("copies", 0)
     summary = {
         "schema": SCHEMA,
         "events": {
-            "accepted": events.get("accepted", 0) + events.get("moved", 0),
-            "duplicate": events.get("duplicate", 0),
+            "accepted": events.get("accepted", 0) + events.get("moved", 0) - copies,
+            "duplicate": events.get("duplicate", 0) + copies,
             "rejected": sum(rejects.values()),
         },
         "rejects": dict(sorted(rejects.items())),
@@ -114,7 +115,7 @@ def describe_rejects(totals: Totals) -> str:
     return ", ".join(f"{count:,} {reason}" for reason, count in counts)
 
 
-def _days_with_data(
+def days_with_data(
     totals: Columns, of_kinds: Sequence[str] = (kinds.TOUCHES, kinds.SPEND, kinds.CONVERTED[0])
 ) -> range:
     days = [day for kind in of_kinds for (day,) in totals.sums(kind, DAY)]

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Iterable
 
-from touchline.streamer.events.batch import heartbeat
+from touchline.streamer.events.control import heartbeat
 from touchline.streamer.events.times import NEVER
 from touchline.streamer.kafka.sender import Sender
-from touchline.streamer.state.partition import META, Partition, Position
+from touchline.streamer.state.partition import META, Partition
+from touchline.streamer.state.position import Position
 from touchline.streamer.stores.base import Store
 
 _RESEND_SECONDS = 5.0

@@ -29,7 +29,6 @@ from touchline.streamer.monitoring.monitor import Monitor
 from touchline.streamer.monitoring.server import serving
 from touchline.streamer.settings import Settings
 from touchline.streamer.worker.processor import Processor
-from touchline.streamer.worker.retention import resume_after_loss
 
 log = logging.getLogger(__name__)
 
@@ -49,16 +48,15 @@ class Worker:
         self, settings: Settings, stop: threading.Event, monitor: Monitor, skip_lost: bool = False
     ) -> None:
         self._stop = stop
-        self._skip_lost = skip_lost
         self._monitor = monitor
-        self._processor = Processor(settings, stop, monitor)
+        self._processor = Processor(settings, stop, monitor, skip_lost)
         self._loaded = self._processor.partitions
         self._assigned = monitor.assigned
         self._fetched: set[int] = set()  # those of them that the consumer has been told to read
         self._mirrored: dict[int, int] = {}
         self._next_mirror = 0.0
         admin = self._processor.admin
-        self._topic = admin.input
+        self._topic, self._clients, self._failures = admin.input, admin.clients, 0
         required = CONSUMER_REQUIRED | {"group.id": admin.group, "on_commit": self._on_mirrored}
         self._consumer = admin.clients.make(Consumer, CONSUMER_TUNING, required)
 
@@ -69,7 +67,7 @@ class Worker:
         log.info("reading %s", self._topic)
         try:
             while not self._stop.is_set():
-                self._processor.process(self._read())
+                self._processor.process(self._unbroken(self._read()))
                 self._load_assigned()
                 self._monitor.on_turn(self._loaded.keys() >= self._assigned)
                 if time.monotonic() >= self._next_mirror:
@@ -111,6 +109,18 @@ class Worker:
                 batches[number] = to_batch(messages, next_offset)
         return batches
 
+    def _unbroken(self, batches: dict[int, Batch]) -> dict[int, Batch]:
+        """After a new leader or a lost connection, other records may have the offsets we know."""
+        failures, self._failures = self._failures, self._clients.failures
+        for number, partition in list(self._loaded.items()):
+            batch, last = batches.get(number), partition.position.bookmark
+            newest = batch.bookmark(-1) if batch and batch.records and batch.bookmark else last
+            if failures < self._failures or (
+                last and newest and newest.leader_epoch != last.leader_epoch
+            ):
+                self._processor.check_log(number)
+        return {number: batch for number, batch in batches.items() if number in self._loaded}
+
     def _load_assigned(self) -> None:
         for number in sorted(self._assigned - self._loaded.keys()):
             offset = self._processor.load(number)
@@ -133,9 +143,9 @@ class Worker:
         self._consumer.incremental_unassign(stopped)
 
     def _on_error(self, error: KafkaError, number: int | None) -> None:
-        if error.code() == KafkaError._AUTO_OFFSET_RESET:
+        if error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION):
             if number in self._loaded:
-                resume_after_loss(self._processor, number, self._skip_lost)
+                del self._loaded[number]  # loading it finds out what was lost
             if number in self._fetched:
                 # The error has stopped the partition's fetcher, and a seek does not start it.
                 self._stop_fetching({number})

@@ -13,13 +13,10 @@ MAX_UNDELIVERED = 50_000
 
 
 class Outbox:
-    def __init__(
-        self, store: Store, sender: Sender, topics: dict[str, str], partitions: int
-    ) -> None:
+    def __init__(self, store: Store, sender: Sender, topics: dict[str, str]) -> None:
         self._store = store
         self._sender = sender
         self._topics = topics
-        self._partitions = partitions
         self._names: dict[int, list[str]] = defaultdict(list)
         self.undelivered = 0
 
@@ -27,10 +24,10 @@ class Outbox:
         """Start sending an entry. Blocks, and so pauses input, when too much is undelivered."""
         if not entry.messages:
             return
-        topics, (published, returning) = self._topics, route(entry.messages, self._partitions)
+        topics, (published, control) = self._topics, route(entry.messages)
         self._sender.put_all((topics[suffix], key, value) for suffix, key, value in published)
-        for partition, user_id, record in returning:
-            self._sender.put(topics[feed.EVENTS], user_id, record, partition, FORWARDED_HEADER)
+        for partition, record in control:
+            self._sender.put(topics[feed.EVENTS], None, record, partition, FORWARDED_HEADER)
         self._names[entry.partition].append(entry.name)
         self.undelivered += len(entry.messages)
         if self.undelivered > MAX_UNDELIVERED:

@@ -10,34 +10,41 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from touchline.models.bundle import ModelBundle
 from touchline.models.errors import TouchlineError
 from touchline.streamer.engine.engine import Engine
 from touchline.streamer.events.batch import Batch
 from touchline.streamer.kafka.admin import Admin
-from touchline.streamer.kafka.backoff import OUTAGES
+from touchline.streamer.kafka.backoff import OUTAGES, Stopped
 from touchline.streamer.kafka.clients import KafkaUnavailable
+from touchline.streamer.kafka.ranges import RangeReader
 from touchline.streamer.kafka.sender import Sender
 from touchline.streamer.monitoring.background import Background
 from touchline.streamer.monitoring.instruments import Instruments, TimedStore
 from touchline.streamer.monitoring.monitor import Monitor, WatchedBackoff
 from touchline.streamer.monitoring.reporter import Reporter
-from touchline.streamer.namespace.fingerprint import Fingerprint, open_partition
+from touchline.streamer.namespace.fingerprint import Fingerprint
+from touchline.streamer.namespace.opening import open_namespace, open_partition
 from touchline.streamer.namespace.registry import Registry
 from touchline.streamer.namespace.serving import ServingModel
 from touchline.streamer.settings import Settings
-from touchline.streamer.state.partition import OutboxEntry, Partition, require_current
+from touchline.streamer.state.partition import Partition, require_current
 from touchline.streamer.stores.base import Fenced
 from touchline.streamer.stores.connection import RedisConnection
+from touchline.streamer.worker.continuity import is_whole, resume_offset
 from touchline.streamer.worker.heartbeats import Heartbeats
 from touchline.streamer.worker.outbox import Outbox
-from touchline.streamer.worker.watermark import WatermarkSender
+from touchline.streamer.worker.settling import Settler
+from touchline.streamer.worker.sweeping import Sweeper
 
 log = logging.getLogger(__name__)
 
 _HEARTBEAT_SECONDS = 0.25
 _TOPIC_CHECK_SECONDS = 5
+_UPKEEP_SECONDS = 0.25
+_PROBE_SECONDS = 5
 _SLOW_DELIVERY_SECONDS = 3
 _STARTING_ATTEMPTS = 6  # a topic that was just made takes a moment to answer
 
@@ -45,7 +52,10 @@ _STARTING_ATTEMPTS = 6  # a topic that was just made takes a moment to answer
 class Processor:
     """Runs the engine on Redis. It fails if it cannot connect, and waits out later outages."""
 
-    def __init__(self, settings: Settings, stop: threading.Event, monitor: Monitor) -> None:
+    def __init__(
+        self, settings: Settings, stop: threading.Event, monitor: Monitor, skip_lost: bool
+    ) -> None:
+        self._settings, self._skip_lost = settings, skip_lost
         self.partitions: dict[int, Partition] = {}
         self.backoff = WatchedBackoff(stop, monitor)
         self._monitor, self._instruments = monitor, Instruments(monitor.metrics)
@@ -54,7 +64,8 @@ class Processor:
         connection.require_safe_server()
         self.fingerprint = Fingerprint.of(settings, admin.create_missing_topics())
         self._store = TimedStore(connection, settings.namespace, monitor.metrics)
-        self.backoff.retry(self._open_all, _STARTING_ATTEMPTS)
+        opening = partial(open_namespace, self._store, admin, self.fingerprint, settings, skip_lost)
+        self.backoff.retry(opening, _STARTING_ATTEMPTS)
 
         registry = Registry(connection, settings.namespace)
         self._model = ServingModel(registry, settings)
@@ -66,12 +77,20 @@ class Processor:
         self.backoff.retry(lambda: registry.declare(settings))
 
         self._sender = Sender(admin.clients, self._on_slow_delivery)
-        self._outbox = Outbox(self._store, self._sender, admin.topics, self.fingerprint.partitions)
+        self._outbox = Outbox(self._store, self._sender, admin.topics)
         self._heartbeats = Heartbeats(self._store, self._sender, admin.input)
-        self._watermarks = WatermarkSender(self._store, self._sender, admin)
+        self._reader = RangeReader(admin, _PROBE_SECONDS)
         self._next_heartbeats = 0.0
         self._background = Background()
         self._background.repeat(_TOPIC_CHECK_SECONDS, self._watch_kafka)
+        for kind in (Settler, Sweeper):
+            chore = kind(
+                self._store,
+                Sender(admin.clients, self._while_open),
+                admin,
+                self.fingerprint.partitions,
+            )
+            self._background.repeat(_UPKEEP_SECONDS, partial(self._if_leading, chore))
         self._reporter = Reporter(settings, self.fingerprint.partitions, connection, admin, monitor)
         monitor.metrics.partitions.set_function(lambda: len(self.partitions))
         monitor.metrics.outbox.set_function(lambda: self._outbox.undelivered)
@@ -81,13 +100,17 @@ class Processor:
         if number >= self.fingerprint.partitions:
             self.backoff.retry(self.check_topic)
         with self._dropping_on_doubt(number):
-            partition = open_partition(self._store, self.admin, self.fingerprint, number)
+            partition = open_partition(
+                self._store, self.admin, self.fingerprint, self._settings, number
+            )
+            if (offset := self._resume_offset(partition)) is not None:
+                partition.skip_to(offset)
             # What a predecessor committed may not have reached Kafka.
             while partition.undelivered:
                 self._outbox.publish(partition.undelivered.pop(0))
             self._score_with(self._model.current())
             for entry in self._engine.run_timers(partition):
-                self._publish(entry)
+                self._outbox.publish(entry)
             self.partitions[number] = partition
             return partition.position.offset
         return None
@@ -106,10 +129,12 @@ class Processor:
             self.backoff.retry(self._keep_time)
             self._next_heartbeats = time.monotonic() + _HEARTBEAT_SECONDS
 
-    def skip_to(self, number: int, offset: int) -> None:
-        """Move a loaded partition's offset without reading the records in between."""
+    def check_log(self, number: int) -> None:
+        """Unload a partition if Kafka may have lost records that were read from it."""
         with self._dropping_on_doubt(number):
-            self.partitions[number].skip_to(offset)
+            at = self.partitions[number].position
+            if not is_whole(self.admin, self._reader, number, at):
+                del self.partitions[number]
 
     def check_topic(self) -> None:
         self.fingerprint.require_topic(self.admin.input_topic())
@@ -117,6 +142,7 @@ class Processor:
     def close(self) -> None:
         self._background.close()
         self._reporter.close()
+        self._reader.close()
 
     def _commit(self, batches: dict[int, Batch]) -> None:
         # Models change only between batches.
@@ -126,15 +152,24 @@ class Processor:
             for entry in self._engine.run(
                 {self.partitions[n]: each for n, each in batches.items()}
             ):
-                self._publish(entry)
+                self._outbox.publish(entry)
+
+    def _resume_offset(self, partition: Partition) -> int | None:
+        self.check_topic()
+        number, at = partition.number, partition.position
+        return resume_offset(self.admin, self._reader, number, at, self._skip_lost)
+
+    def _if_leading(self, chore: Settler | Sweeper) -> None:
+        if 0 in self.partitions:
+            chore.advance()
+
+    def _while_open(self, _: float) -> None:
+        if self._background.is_closed:
+            raise Stopped
 
     def _score_with(self, model: ModelBundle | None) -> None:
         self._engine.scorer.model = model
         self._instruments.on_model(model)
-
-    def _publish(self, entry: OutboxEntry) -> None:
-        self._instruments.on_publish(entry)
-        self._outbox.publish(entry)
 
     @contextmanager
     def _dropping_on_doubt(self, *numbers: int) -> Iterator[None]:
@@ -155,12 +190,6 @@ class Processor:
         with self._dropping_on_doubt(*self.partitions):
             require_current(self.partitions.values())
         self._heartbeats.send_where_due(self.partitions.values())
-        self._watermarks.advance(self.partitions.values())
-
-    def _open_all(self) -> None:
-        # Partition 0 last: readers take its state to mean that the namespace exists.
-        for number in reversed(range(self.fingerprint.partitions)):
-            open_partition(self._store, self.admin, self.fingerprint, number)
 
     def _watch_kafka(self) -> None:
         try:

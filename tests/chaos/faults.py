@@ -8,6 +8,7 @@ from itertools import count
 
 from touchline.streamer.engine.transaction import Transaction
 from touchline.streamer.kafka.sender import Sender
+from touchline.streamer.state.partition import Partition
 from touchline.streamer.stores.base import StoreUnavailable
 from touchline.streamer.stores.redis import RedisStore
 from touchline.streamer.worker.outbox import Outbox
@@ -22,6 +23,7 @@ POINTS = {
         "commit",
         lambda _, *all_: any("outbox" in c.write.sets for c in all_),
     ),
+    "migrated": (Partition, "set_meta", lambda *_: True),
     "queued": (Outbox, "publish", lambda _, entry: entry.messages),
     "delivered": (Sender, "flush", lambda _: True),
     "discarded": (RedisStore, "discard", lambda *_: True),

@@ -38,7 +38,7 @@ def test_redis_restarts_from_an_older_append_only_file(kafka, namespace, tmp_pat
             shutil.move("older", files)
             redis.start()
             wait_for_progress(live)
-        live.check(events, stray_timeouts=True)
+        live.check(events)
 
 
 def test_redis_is_full_then_freed(kafka, namespace, tmp_path):
@@ -109,7 +109,7 @@ def test_sentinel_promotes_a_replica_under_load(kafka, namespace, tmp_path):
                 wait_for_progress(live)
                 group.primary.kill()
                 wait_for_progress(live)
-            live.check(events, stray_timeouts=True)
+            live.check(events)
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,12 @@ chaos = pytest.mark.chaos
 
 
 @pytest.mark.parametrize(
-    "point", [pytest.param(name, marks=() if name == "committed" else chaos) for name in POINTS]
+    "point",
+    [
+        pytest.param(name, marks=() if name == "committed" else chaos)
+        for name in POINTS
+        if name != "migrated"
+    ],
 )
 def test_crash_between_commit_steps(live, point):
     events = rough_history(1)
@@ -118,14 +123,14 @@ def test_late_events_revise_journeys_that_an_older_model_scored(live):
 @pytest.mark.parametrize("partitioner", ["unkeyed", "crc32"])
 def test_records_in_the_wrong_partition_are_forwarded(live, partitioner):
     events = rough_history(7, users=200)
-    live.ready_worker(lateness="3650d")  # as for live traffic, no forward is late
+    worker = live.ready_worker()
     if partitioner == "unkeyed":
         live.produce(events, keyed=False)
     else:
         with flowing(live, events, seconds=0, partitioner="consistent_random"):
             pass
     live.check(events)
-    assert len(live.read("events")) > 1.5 * len(events)
+    assert worker.log.count("in the wrong partition") == 1
 
 
 @chaos

@@ -12,6 +12,7 @@ from tests.histories import (
     end_of,
     event,
     history,
+    tangled_history,
     with_logins_and_refunds,
     with_resends,
     write_events,
@@ -76,19 +77,26 @@ def test_a_reject_by_the_engine_holds_its_own_record_and_line(touchline):
     }
 
 
-def test_a_link_is_one_hop(touchline):
-    links = [
-        {"type": "identify", "timestamp": START, "anonymous_id": a, "user_id": b}
-        for a, b in ("ab", "bc")
-    ]
-    events = [
-        *links,
-        event("t", 1, "tv", "a"),
-        event("e", 1, "email", "b"),
-        event("o", 2, user="c"),
-    ]
-    channels = touchline("replay", write_events("a.jsonl", events), "--json").json()["channels"]
-    assert channels["email"]["models"]["linear"]["conversions"] == 1
+@pytest.mark.parametrize("seed", range(12))
+def test_chains_and_shared_orders_equal_a_plain_recomputation(touchline, seed):
+    events = tangled_history(seed)
+    summary = touchline("replay", write_events("a.jsonl", events), "--out", "out", "--json").json()
+    end = end_of([each for each in events if each["type"] not in ("refund", "identify")])
+    Reference(events, until=end).check_summary(summary)
+    records = Path("out/attributions.jsonl").read_text().splitlines()
+    Reference(events).check_attributions(list(map(json.loads, records)))
+
+
+def test_a_table_of_orders_and_refunds_joins_the_browsers_copies(touchline):
+    write_events("site.jsonl", [event("t", 0, "tv"), event("o", 1, order_id=7)])
+    Path("shop.csv").write_text(
+        "type,user_id,timestamp,value,order_id\nconversion,c9,2026-01-02,100,7\nrefund,,2026-03-01,30,7\n"
+    )
+    summary = touchline("replay", "site.jsonl", "shop.csv", "--json").json()
+    assert (summary["conversions"], summary["channels"]["tv"]["models"]["linear"]["value"]) == (
+        1,
+        70,
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -17,7 +17,7 @@ from touchline.models.darnn.inputs import Vocabulary
 from touchline.models.errors import UsageError
 from touchline.offline.replay.run import replay
 from touchline.offline.replay.sources import records_source
-from touchline.streamer.events.batch import partition_of
+from touchline.streamer.events.user_ids import partition_of
 from touchline.streamer.monitoring import server
 from touchline.streamer.monitoring.business import TOP_CHANNELS, set_window
 from touchline.streamer.monitoring.metrics import BusinessMetrics

@@ -11,10 +11,14 @@ from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from scripts.server import wait_until
 from tests.histories import encode
-from tests.reference import Reference, standing
+from tests.reference import Reference, Tombstone, standing
 from touchline.models.errors import TouchlineError
 from touchline.streamer.namespace.status import StatusReader
 from touchline.streamer.settings import Settings
+from touchline.streamer.state.partition import META
+from touchline.streamer.state.position import Position
+from touchline.streamer.stores.connection import RedisConnection
+from touchline.streamer.stores.redis import RedisStore
 from touchline.streamer.totals.summary import View
 
 COMMAND = [str(Path(sys.executable).with_name("touchline"))]
@@ -113,25 +117,42 @@ class Live:
         producer = KafkaProducer(**self.client_options, max_request_size=2**24, **options)
         topic, sent = f"{self.namespace}.events", []
         for event in events:
-            key = event["user_id"].encode() if keyed and isinstance(event, dict) else None
+            key = event.get("user_id", "").encode() if keyed and isinstance(event, dict) else None
             sent.append(producer.send(topic, encode(event), key, partition=partition))
         producer.flush()
         producer.close()
         assert all(future.succeeded() for future in sent)
 
+    def is_settled(self):
+        """The summary if nothing is left to do, and otherwise None."""
+        try:
+            summary = StatusReader(self.settings).read(View())[0]
+        except TouchlineError:
+            return None
+        return summary if summary["lag"] == 0 else None
+
     def settled(self, seconds=60):
-        """The summary, once nothing is left to do."""
-        summaries = []
-
-        def is_settled():
-            try:
-                summaries.append(StatusReader(self.settings).read(View())[0])
-            except TouchlineError:
-                return False
-            return summaries[-1]["lag"] == 0
-
-        wait_until(is_settled, "a lag of 0", seconds)
+        summaries = [None]
+        wait_until(
+            lambda: summaries.append(self.is_settled()) or summaries[-1], "a lag of 0", seconds
+        )
         return summaries[-1]
+
+    def positions(self):
+        store = RedisStore(RedisConnection(self.given["redis"]), self.namespace)
+        states = (store.snapshot(number, (META,)) for number in range(self.given["partitions"]))
+        return [Position.of(state.tables[META]) for state in states]
+
+    def wait_until_forgetting(self):
+        """Until all that has expired is gone."""
+        self.settled()
+        wait_until(
+            lambda: all(at.next_expiry >= at.proven_time or at.is_held for at in self.positions()),
+            "forgetting",
+            60,
+        )
+        assert max(at.forgotten_touches for at in self.positions()) > 0
+        self.settled()
 
     def read(self, suffix):
         """Every record's value in a topic."""
@@ -142,15 +163,15 @@ class Live:
         ends, values = consumer.end_offsets(partitions), []
         while any(consumer.position(partition) < end for partition, end in ends.items()):
             for records in consumer.poll(timeout_ms=200, max_records=50_000).values():
-                values += (record.value for record in records)
+                values += (each.value or Tombstone(each.key.decode()) for each in records)
         consumer.close()
         return values
 
-    def check(self, events, stray_timeouts=False):
+    def check(self, events):
         """Totals and the de-duplicated feed equal an independent recomputation."""
         summary, reference = self.settled(), Reference(events)
         assert summary["rejects"] == {}
         reference.check_summary(summary)
         reference.check_attributions(standing(self.read("attributions")))
-        reference.check_timeouts(standing(self.read("timeouts")), stray_timeouts)
+        reference.check_timeouts(standing(self.read("timeouts")))
         return summary

@@ -1,10 +1,13 @@
 """Links across partitions, and erasure, on real servers."""
 
+from pathlib import Path
+
 import pytest
 from redis import Redis
 
-from tests.histories import START, event
-from tests.reference import DAY, standing
+from tests.histories import START, event, identify, purchases
+from tests.integration.live import Live
+from tests.reference import DAY, Tombstone, standing
 from touchline.offline.testing import replay_recording
 
 pytestmark = pytest.mark.real_kafka
@@ -38,4 +41,46 @@ def test_devices_join_their_user_and_erasure_leaves_no_id_in_redis(live):
     live.produce([{"type": "erase", "user_id": USER, "timestamp": START + 7 * DAY}])
     assert live.settled()["channels"] == summary["channels"]
     assert [id_ for id_ in (USER, *DEVICES) if id_ in all_of_redis(live)] == []
-    assert live.read("attributions")[-1] is None
+    assert standing(live.read("attributions")) == []
+
+
+def test_erasure_reaches_forgotten_journeys_and_rejects_and_holds_through_a_rebuild(live, tmp_path):
+    live.ready_worker()
+    own = [
+        event("t", 0, "tv", DEVICES[0]),
+        event("o", 20, user=USER, value=9),
+        event("x", 21, "tv", USER, cost=-1),
+    ]
+    live.produce([*own, identify(1, DEVICES[0], USER), *purchases(200, 80)])
+    live.wait_until_forgetting()
+    again = event("p", 80.5, user=USER, value=1)
+    live.produce([again, {"type": "erase", "user_id": USER, "timestamp": START + 80 * DAY}])
+    summary = live.settled()
+
+    def of_user(site):
+        records = standing(site.read("attributions")) + standing(site.read("timeouts"))
+        return [
+            each["conversion"]["event_id"]
+            for each in records
+            if each["user_id"] in (USER, *DEVICES)
+        ]
+
+    assert of_user(live) == ["p"]
+    assert isinstance(live.read("rejects")[-1], Tombstone)
+    live.run("record", "--out", "topic.rec")
+    replayed = replay_recording("topic.rec")
+    assert (len(replayed.timeouts), replayed.rejects) == (len(standing(live.read("timeouts"))), [])
+    live.run("replay", "topic.rec", "--out", "out")
+    assert USER not in Path("out/timeouts.jsonl").read_text()
+
+    with Live(live.given["kafka"], live.given["redis"], f"{live.namespace}-2", tmp_path) as rebuilt:
+        rebuilt.run("send", "topic.rec")
+        rebuilt.worker()
+        assert rebuilt.settled()["channels"] == summary["channels"]
+        published = [
+            each for name in ("attributions", "timeouts", "rejects") for each in rebuilt.read(name)
+        ]
+        assert sum(USER in str(each) or DEVICES[0] in str(each) for each in published) == 1
+        assert of_user(rebuilt) == ["p"]
+        rebuilt.produce(own[:2])
+        assert rebuilt.settled()["rejects"]["erased"] == 2

@@ -10,7 +10,7 @@ from scripts.server import wait_until
 from scripts.tracked_shop import Hit, segment, shop
 from tests.integration.sources import round_robin, source_topic, start_ingest, true_outcome
 from tests.streamer.formats.test_replay import outcome
-from touchline.streamer.events.batch import partition_of
+from touchline.streamer.events.user_ids import partition_of
 from touchline.streamer.kafka.admin import Admin
 
 pytestmark = pytest.mark.real_kafka
@@ -51,10 +51,8 @@ def test_our_own_format_is_keyed_anew_and_only_committed_records_are_read(live):
         getattr(producer, f"{end}_transaction")(30)
     live.run("ingest", topic, "--format", "touchline", "--once", redis="redis://127.0.0.1:1")
 
-    assert sorted(live.read("events")) == sorted(
-        json.dumps(e).encode() for e in (link, link, spend)
-    )
-    wanted = [partition_of(key, 3) for key in ("7", device, "search")]
+    assert sorted(live.read("events")) == sorted(json.dumps(e).encode() for e in (link, spend))
+    wanted = [partition_of(key, 3) for key in (device, "search")]
     assert Admin(live.settings).end_offsets(3) == [wanted.count(number) for number in range(3)]
 
 

@@ -44,7 +44,7 @@ def test_unkeyed_records_that_no_worker_has_forwarded_yet(live):
     Admin(live.settings).create_missing_topics()
     live.produce(events, keyed=False)
     live.run("record", "--out", "topic.rec")
-    Reference(events).check_summary(replay_recording("topic.rec", lateness="3650d").summary)
+    Reference(events).check_summary(replay_recording("topic.rec").summary)
 
 
 def test_time_ranges_which_replay_together_in_any_order(live):

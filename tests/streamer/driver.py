@@ -1,22 +1,24 @@
-"""A synchronous driver for the engine: a topic, a worker and a feed reader in one."""
+"""A synchronous driver for the engine: a topic, workers and a feed reader in one."""
 
 import json
 from collections import defaultdict
+from copy import copy
 
 from tests.histories import START, encode
 from tests.reference import DAY, Tombstone, standing
 from touchline.streamer.engine.engine import Engine
-from touchline.streamer.events.batch import Batch, Origin, heartbeat, partition_of
-from touchline.streamer.events.control import Watermark, encode_control
+from touchline.streamer.events.batch import Batch, Origin
+from touchline.streamer.events.control import ANY_STATE, Settled, encode_control, heartbeat
 from touchline.streamer.events.routing import route
+from touchline.streamer.events.user_ids import partition_of
 from touchline.streamer.settings import Settings
+from touchline.streamer.state.erasures import ERASING, erasures_in
 from touchline.streamer.state.partition import OUTBOX, Partition
 from touchline.streamer.state.stored_totals import read_totals
-from touchline.streamer.state.users import decode_user
 from touchline.streamer.stores.memory import MemoryStore
 from touchline.streamer.totals.summary import View, summarise
 
-NOW = (START + 365 * DAY) * 10**6
+NOW = (START + 1000 * DAY) * 10**6
 
 
 class Driver:
@@ -25,57 +27,83 @@ class Driver:
         self.engine = Engine(Settings(**settings), model)
         self.count = partitions
         self.feed = defaultdict(list)
-        self.in_flight = defaultdict(list)  # forwards and notes, by the partition they are for
         self.restart()
+        self.logs = [[None] * each.position.offset for each in self.partitions]
+        self.in_flight = []  # the parcels that are not yet in the logs, with their partitions
 
     def restart(self):
         """Forget all that is not in the store."""
         self.partitions = [Partition(self.store, n, self.count) for n in range(self.count)]
+        return self
 
     def send(self, *events):
         """One batch for each partition that the events belong to."""
         batches = defaultdict(list)
         for event in events:
-            user = (
-                str(event.get("user_id") or event.get("channel")) if isinstance(event, dict) else ""
-            )
-            batches[partition_of(user, self.count)].append(encode(event))
+            batches[self.partition_of(event)].append(encode(event))
         for number, records in batches.items():
             self.send_to(number, records)
         return self
+
+    def partition_of(self, event):
+        fields = event if isinstance(event, dict) else {}
+        return partition_of(str(fields.get("user_id") or fields.get("channel", "")), self.count)
 
     def send_each(self, *events):
         for event in events:
             self.send(event)
         return self
 
-    def send_to(self, number, records, forwarded=False):
+    def send_to(self, number, records):
+        self.logs[number] += records
+        return self.read(number)
+
+    def read(self, number, most=10**9):
+        """Take a batch from a partition's log."""
         partition = self.partitions[number]
         first = partition.position.offset
+        records = self.logs[number][first : first + most]
 
         def origin(index):
-            return Origin({"partition": number, "offset": first + index}, NOW, forwarded)
+            return Origin({"partition": number, "offset": first + index}, NOW + first + index)
 
-        for entry in self.engine.run({partition: Batch(records, first + len(records), origin)}):
-            for topic, key, value in entry.messages:
+        batches = {partition: Batch(records, first + len(records), origin)} if records else {}
+        for entry in self.engine.run(batches):
+            published, parcels = route(entry.messages)
+            for topic, key, value in published:
                 self.feed[topic].append(value or Tombstone(key))
-            for partition_number, _, record in route(entry.messages, self.count)[1]:
-                self.in_flight[partition_number].append(record)
+            self.in_flight += parcels
             self.store.discard(OUTBOX, {number: [entry.name]})
+        return self
+
+    def post(self, twice=False):
+        """Append the parcels to their partitions' logs, as the outbox would."""
+        for number, parcel in self.in_flight * (1 + twice):
+            self.logs[number].append(parcel)
+        self.in_flight = []
 
     def deliver(self, twice=False):
-        """Append all forwards and notes to their partitions, as the outbox would."""
-        while self.in_flight:
-            number = next(iter(self.in_flight))
-            self.send_to(number, self.in_flight.pop(number) * (1 + twice), forwarded=True)
-            twice = False
+        """Read until all is still."""
+        self.post(twice)
+        while any(
+            at.position.offset < len(log)
+            for at, log in zip(self.partitions, self.logs, strict=True)
+        ):
+            for number in range(self.count):
+                self.read(number)
+            self.post()
         return self
 
-    def settle(self):
-        self.deliver()
-        for each in self.partitions:
-            self.send_to(each.number, [encode_control(Watermark(b"", each.position.stream_time))])
-        return self
+    def settle(self, trusting=False):
+        """A round. If `trusting`, a leap in time is believed at once."""
+        positions = [copy(each.position) for each in self.deliver().partitions]
+        for number, at in enumerate(positions):
+            erasures = erasures_in(self.store.snapshot(number, (ERASING,)).tables[ERASING])
+            time = at.stream_time if trusting else at.proven_time
+            self.logs[number].append(
+                encode_control(Settled(at.state or ANY_STATE, time, erasures, trusting))
+            )
+        return self.deliver()
 
     def beat(self, seconds=None):
         newest = max(partition.position.stream_time for partition in self.partitions)
@@ -93,6 +121,5 @@ class Driver:
         return standing(self.feed[topic])
 
     def users(self):
-        return {
-            decode_user(state).id: state for each in self.partitions for state in each.all_users()
-        }
+        stored = ((each, state) for each in self.partitions for state in each.all_users())
+        return {each.user_from(state).id: state for each, state in stored}

@@ -23,20 +23,20 @@ def test_the_manuals_example():
     names["test_search_gets_the_last_touch"]()
 
 
-def test_revisions_forwards_timeouts_and_rejects_are_as_they_were_live():
+def test_revisions_forwards_timeouts_and_rejects_of_a_format_1_topic():
     result = replay_recording(RECORDING)
     path = [touch["channel"] for touch in result.attribution("ana", "order-1")["touches"]]
-    assert path == ["social", "email", "search"]
+    assert path == ["tv", "social", "email", "search"]  # the first was late under 3 days
     assert result.attribution("cy", "order-2")["touches"][0]["channel"] == "video"
     assert [(each["user_id"], each["path"]) for each in result.timeouts] == [("bo", ["display"])]
-    assert sorted(each["reason"] for each in result.rejects) == ["late", "malformed"]
+    assert sorted(each["reason"] for each in result.rejects) == ["malformed"]
     assert result.summary["events"]["duplicate"] == 1
     with pytest.raises(KeyError, match="order-9"):
         result.attribution("ana", "order-9")
 
 
 def test_settings_apply():
-    assert "late" not in replay_recording(RECORDING, lateness="90d").summary["rejects"]
+    assert replay_recording(RECORDING, timeout="900d").timeouts == []
     with pytest.raises(TouchlineError, match="unknown setting 'latenes'"):
         replay_recording(RECORDING, latenes="90d")
 

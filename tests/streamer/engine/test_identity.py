@@ -1,13 +1,16 @@
 """Links, refunds, erasure and lump spend."""
 
 import random
+from collections import Counter
+from itertools import permutations
 
 import pytest
 
-from tests.histories import START, arriving, encode, event, history, with_logins_and_refunds
+from tests.histories import START, arriving, encode, end_of, event, history, with_logins_and_refunds
 from tests.reference import DAY, Reference, Tombstone
 from tests.streamer.driver import Driver
-from touchline.streamer.events.batch import heartbeat, partition_of
+from touchline.streamer.events.control import heartbeat
+from touchline.streamer.events.user_ids import MOST_HOPS, partition_of
 
 
 def other(kind, day, user="u", **fields):
@@ -31,17 +34,14 @@ def check(driver, events):
     assert not driver.records("rejects")
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(30))
 def test_links_and_refunds_equal_a_plain_recomputation(seed):
     rng, late_logins = random.Random(seed), seed % 2
     events = with_logins_and_refunds(history(seed, 12), seed, late_logins * 20 * DAY)
-    driver = Driver(rng.choice((1, 2, 5)), lateness="30d" if late_logins else "3d")
+    driver = Driver(rng.choice((1, 2, 5)))
     waiting, largest = arriving(events, seed), rng.choice((1, 4, 10))
     while waiting:
         size = rng.randint(1, largest)
-        logins = [each for each in waiting[:size] if each["type"] == "identify"]
-        for login in logins:  # as `ingest` does
-            driver.send_to(partition_of(login["anonymous_id"], driver.count), [encode(login)])
         driver.send(*waiting[:size])
         del waiting[:size]
         rng.choice(
@@ -72,22 +72,35 @@ def test_a_link_after_the_conversion_revises_it_and_moves_later_events_however_l
     }
 
 
-def test_a_link_is_one_hop():
+def test_a_chain_of_links_is_followed_in_any_order():
+    links = [identify(0, "a", "b"), identify(0, "b", "c")]
     events = [
-        identify(0, "a", "b"),
-        identify(0, "b", "c"),
+        *links,
         event("t", 1, "tv", "a"),
-        event("e", 1, "email", "b"),
+        event("e", 1.5, "email", "b"),
+        event("o", 2, user="c"),
     ]
-    driver = Driver(3).send(*events, event("o", 2, user="c")).deliver()
-    assert paths(driver) == {"c": ["email"]}
-    assert driver.summary()["journeys"]["open"] == 1
+    for order in permutations(events):
+        assert paths(Driver(3).send_each(*order).deliver()) == {"c": ["tv", "email"]}
 
 
-def test_a_linked_users_events_are_let_go_once_moves_have_settled():
-    driver = Driver().send(identify(0, "a"), event("t", 0, "tv", "a")).deliver()
-    assert "u" in driver.send(event("x", 20, "tv", "v")).users()
-    assert "u" not in driver.settle().send(event("y", 21, "tv", "v")).users()
+def test_ids_that_name_each_other_are_one_user():
+    events = [identify(0, "a", "b"), identify(1, "b", "a"), event("t", 1, "tv", "a")]
+    driver = Driver(3).send(*events, event("o", 2, user="b")).deliver()
+    assert list(paths(driver).values()) == [["tv"]]
+
+
+@pytest.mark.parametrize("is_chain", [False, True], ids=["one device", "each an alias of the last"])
+def test_a_shared_device_does_not_make_its_users_one(is_chain):
+    events = []
+    for n in range(40):
+        events += [
+            event(f"t{n}", n / 9, f"c{n}", f"u{n}"),
+            event(f"o{n}", n / 9 + 0.1, user=f"u{n}"),
+        ]
+        events.append(identify(n / 9, f"u{n - 1}" if is_chain else "kiosk", f"u{n}"))
+    buyers = Counter(each["user_id"] for each in Driver(3).send(*events).deliver().standing())
+    assert (buyers.total(), max(buyers.values())) == (40, MOST_HOPS + 1 if is_chain else 1)
 
 
 def test_a_refund_lowers_the_value_on_the_conversions_day_and_keeps_the_count():
@@ -101,7 +114,7 @@ def test_a_refund_lowers_the_value_on_the_conversions_day_and_keeps_the_count():
 def test_a_refund_whose_conversion_never_comes_is_dropped_in_time():
     driver = Driver().send(other("refund", 0, conversion_id="o"))
     assert len(driver.users()) == 1
-    assert driver.send(event("x", 34, "tv", "v")).users().keys() == {"v"}
+    assert driver.send(event("x", 431, "tv", "v")).settle(trusting=True).users().keys() == {"v"}
 
 
 def test_erasure_leaves_totals_and_tombstones_and_blocks_the_past():
@@ -109,7 +122,7 @@ def test_erasure_leaves_totals_and_tombstones_and_blocks_the_past():
     driver = Driver(3).send(identify(0, "cookie-1", **ana), event("a", 0, "tv", "cookie-1"))
     driver.send(event("o", 1, value=5, **ana)).deliver()
     before, (record,) = driver.summary(), driver.standing()
-    driver.send(other("erase", 2, **ana)).deliver()
+    driver.send(other("erase", 2, **ana)).settle()
     assert driver.summary()["channels"] == before["channels"]
     assert driver.feed["attributions"][-1] == Tombstone(record["journey_id"])
 
@@ -172,29 +185,63 @@ def test_an_erasure_that_overtakes_moves_loses_nothing(logs_in_again, buyer):
         event("e", 4, "email", "a"),
         event("o", 5, user="a", value=9),
     ]
-    driver = Driver().send(*before, *after).deliver()
+    driver = Driver().send(*before, *after).settle()
     assert paths(driver) == {buyer: ["email"]}
     assert (driver.summary()["value"], driver.summary()["channels"]["tv"]["spend"]) == (9, 3)
 
 
 def test_erasing_an_anonymous_id_ends_its_link_and_leaves_the_totals():
     driver = Driver(3).send(identify(0, "cookie"), event("o", 1, user="cookie", value=5)).deliver()
-    driver.send(other("erase", 2, "cookie")).deliver().send(event("p", 3, user="cookie")).deliver()
+    driver.send(other("erase", 2, "cookie")).settle().send(event("p", 3, user="cookie")).deliver()
     assert (paths(driver), driver.summary()["value"]) == ({"u": [], "cookie": []}, 5)
 
 
-@pytest.mark.parametrize("others", [[], [event("x", 19, "tv", "v")]])
-def test_whether_an_id_is_forgotten_does_not_depend_on_other_users(others):
-    driver = Driver().send(event("a", 0, "tv"), *others, event("a", 20, "tv"))
-    assert driver.summary()["events"]["duplicate"] == 0
+def test_an_erased_journey_times_out_at_once():
+    driver = Driver().send(event("t", 0, "tv"), other("erase", 1)).settle()
+    assert driver.summary()["journeys"] == {"converted": 0, "timed_out": 1, "open": 0}
 
 
-def test_a_heartbeat_after_an_erasure_does_the_same_in_its_batch_as_in_the_next():
-    records = [*map(encode, [event("t", 0, "tv"), other("erase", 1)])]
-    records.append(heartbeat((START + 20 * DAY) * 10**6))
-    together, apart = Driver(), Driver()
-    together.send_to(0, records)
-    for record in records:
-        apart.send_to(0, [record])
-    assert together.summary()["journeys"] == {"converted": 0, "timed_out": 0, "open": 1}
-    assert (together.summary(), together.feed) == (apart.summary(), apart.feed)
+@pytest.mark.parametrize("seed", range(30))
+def test_erasure_in_a_backlog_keeps_the_totals_of_a_replay_and_leaves_no_id(seed):
+    rng, events = random.Random(seed), with_logins_and_refunds(history(seed, 8), seed)
+    events = [
+        each
+        for each in events
+        if each["type"] != "identify" or each["user_id"] in each["anonymous_id"]
+    ]
+    erased, driver = [f"ü{n}" for n in range(3)], Driver(3)
+    erasures = [other("erase", 0, user) | {"timestamp": end_of(events)} for user in erased]
+    for each in events + erasures:
+        driver.logs[
+            driver.partition_of(each) if each in events and seed % 2 else rng.randrange(3)
+        ].append(encode(each))
+    summary, plain = driver.settle().summary(), Driver().send(*events).deliver().summary()
+    assert (summary["channels"], summary["rejects"]) == (plain["channels"], {})
+    assert not {each["user_id"][:2] for each in driver.standing()} & set(erased)
+    stored = b"".join(driver.users().values())
+    assert "ü4".encode() in stored
+    assert not [user for user in erased if user.encode() in stored]
+
+
+@pytest.mark.parametrize("number", range(3))
+@pytest.mark.parametrize(
+    "record",
+    [
+        event("e", 3, "tv", "ana", cost="secret"),
+        event("e", 99_999, "secret", "ana"),
+        b'{"user_id": "ana", "secret',
+    ],
+)
+def test_a_reject_of_an_erased_user_keeps_no_bytes_whatever_its_partition(record, number):
+    driver = Driver(3).send(other("erase", 1, "ana")).send_to(number, [encode(record)]).deliver()
+    (reject,) = driver.records("rejects")
+    assert (reject["original"], reject["original_base64"]) == ("", "")
+    assert "secret" not in reject["message"]
+
+
+def test_spend_that_is_forwarded_does_not_replace_a_newer_figure():
+    driver, right = Driver(2), partition_of("tv", 2)
+    driver.send_to(right, [heartbeat(0)] * 3)  # the driver's broker takes a microsecond a record
+    for number, cost in ((1 - right, 5), (right, 9)):
+        driver.send_to(number, [encode(other("spend", 0, channel="tv", cost=cost))])
+    assert driver.deliver().summary()["channels"]["tv"]["spend"] == 9

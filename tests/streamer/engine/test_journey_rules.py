@@ -5,7 +5,8 @@ from tests.models.builders import tiny_bundle
 from tests.reference import DAY
 from tests.streamer.driver import Driver
 from touchline.streamer.engine.limits import MAX_USER_EVENTS
-from touchline.streamer.events.batch import heartbeat, partition_of
+from touchline.streamer.events.control import heartbeat
+from touchline.streamer.events.user_ids import partition_of
 
 SECOND = 1 / DAY
 
@@ -85,16 +86,10 @@ def test_an_event_that_changes_no_closed_journey_publishes_nothing():
     assert statuses(driver, "attributions") == ["converted"]
 
 
-@pytest.mark.parametrize(("day", "rejects"), [(7, {}), (7 - SECOND, {"late": 1})])
-def test_lateness_is_judged_record_by_record_within_a_batch(day, rejects):
-    driver = Driver().send(event("first", 0, "tv"), tick(10), event("a", day, "tv"))
-    assert driver.summary()["rejects"] == rejects
-
-
 def test_checks_run_in_order_and_rejects_do_not_move_time():
     early = event("a", 0, "tv")
-    driver = Driver().send(early, event("x", 400, "tv", cost=-1), event("y", 400, "tv"))
-    driver.send(event("b", 1, "tv"), tick(9), early)
+    driver = Driver().send(early, event("x", 400, "tv", cost=-1), event("y", 4000, "tv"))
+    driver.send(event("b", 1, "tv"), tick(50)).settle(trusting=True).send(early)
     assert [each["reason"] for each in driver.records("rejects")] == ["invalid", "future", "late"]
     assert driver.summary()["events"] == {"accepted": 3, "duplicate": 0, "rejected": 3}
 
@@ -110,14 +105,6 @@ def test_heartbeat_only_times_journeys_out():
 def test_heartbeat_from_the_future_is_rejected():
     driver = Driver().send(event("a", 0, "tv"), heartbeat(4 * 10**15))
     assert driver.summary()["journeys"]["open"] == driver.summary()["events"]["rejected"] == 1
-
-
-@pytest.mark.parametrize("batched", [True, False])
-@pytest.mark.parametrize(("day", "conversions"), [(30, 1), (40, 2)])
-def test_conversion_id_is_remembered_for_the_refund_window(day, conversions, batched):
-    events = event("o", 0), tick(day), event("o", day)
-    driver = Driver().send(*events) if batched else Driver().send_each(*events)
-    assert driver.summary()["conversions"] == conversions
 
 
 def test_copies_with_one_timestamp_give_one_result_in_either_order():
@@ -150,26 +137,20 @@ def test_long_journey_keeps_its_newest_touches_and_all_their_cost():
     assert sizes[0] == sizes[-1]
 
 
-def test_user_with_too_many_events_is_limited_and_others_are_not():
-    driver = Driver().send(*(event(f"o{n}", n * SECOND) for n in range(MAX_USER_EVENTS)))
-    driver.send(event("more", 1), event("o", 1, user="person"))
+def test_a_user_with_too_many_events_loses_none_and_repeats_none():
+    orders = [event(f"o{n}", n * SECOND) for n in range(MAX_USER_EVENTS + 5)]
+    driver = Driver().send(*orders).send(event("more", 1), orders[0], orders[-1])
     assert driver.summary()["rejects"] == {"limit": 1}
-    assert driver.summary()["conversions"] == MAX_USER_EVENTS + 1
+    assert driver.summary()["conversions"] == len(orders) + 1
+    assert driver.partitions[0].user_from(driver.users()["u"]).count == MAX_USER_EVENTS
 
 
 def test_record_in_the_wrong_partition_is_forwarded_and_moves_no_time():
     driver, record = Driver(partitions=2), encode(event("a", 50, "tv"))
     wrong = 1 - partition_of("u", 2)
     driver.send_to(wrong, [record])
-    assert driver.feed["events"] == [record]
-    assert driver.partitions[wrong].position.stream_time == -1
-    assert driver.summary()["events"] == {"accepted": 0, "duplicate": 0, "rejected": 0}
-
-
-def test_forwarded_record_that_is_late_says_how_to_key_it():
-    driver = Driver().send(tick(10))
-    driver.send_to(0, [encode(event("a", 0, "tv"))], forwarded=True)
-    assert "key records by user_id" in driver.records("rejects")[0]["message"]
+    assert driver.deliver(twice=True).partitions[wrong].position.stream_time == -1
+    assert driver.summary()["events"] == {"accepted": 1, "duplicate": 0, "rejected": 0}
 
 
 def test_revision_takes_back_the_credit_of_the_model_that_gave_it():

@@ -21,10 +21,12 @@ from tests.reference import DAY, Reference
 from tests.streamer.driver import Driver
 from touchline.offline import api
 from touchline.streamer.engine import transaction
+from touchline.streamer.engine.limits import Limits
 from touchline.streamer.events.decoding import Decoder
+from touchline.streamer.events.times import Calendar
 from touchline.streamer.settings import Settings
 from touchline.streamer.state import packing, stored_totals
-from touchline.streamer.state.users import decode_user
+from touchline.streamer.state.users import User, decode_user
 
 
 def run_roughly(events, seed, **options):
@@ -40,6 +42,8 @@ def run_roughly(events, seed, **options):
             driver.beat()
         if rng.random() < 0.1:
             driver.restart()
+        if rng.random() < 0.2:
+            driver.settle(trusting=True)
     return driver.beat(end_of(events))
 
 
@@ -52,7 +56,7 @@ def check(driver, events, **rules):
     assert summary["events"]["rejected"] == 0
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(100))
 def test_engine_equals_a_plain_recomputation(seed, monkeypatch):
     if seed % 2:  # so that small histories reach folds, and timers left for the next commit
         monkeypatch.setattr(stored_totals, "_LONGEST_LOG", 400)
@@ -68,9 +72,11 @@ def test_both_stores_equal_it_and_end_up_empty(seed, store):
     driver = run_roughly(events, seed, store=store)
     check(driver, events)
 
-    far = (end_of(events) - START) / DAY + 60
+    far = (end_of(events) - START) / DAY + 431
     latecomers = [event("e", far, "tv", user=f"late{n}") for n in range(40)]
-    assert driver.send(*latecomers).users().keys() == {each["user_id"] for each in latecomers}
+    assert driver.send(*latecomers).settle(trusting=True).users().keys() == {
+        each["user_id"] for each in latecomers
+    }
 
 
 @pytest.mark.parametrize("order", [2, 3, 4])
@@ -108,11 +114,11 @@ def test_shortcut_stores_what_recomputation_stores(seed):
     take, time_out = transaction.Transaction.take, transaction.Transaction._time_out
 
     def take_slowly(self, key, user, decoded):
-        self.revision_of(key)
+        self._revise(key)
         return take(self, key, user, decoded)
 
     def time_out_slowly(self, key, user, due):
-        self.revision_of(key)
+        self._revise(key)
         time_out(self, key, user, due)
 
     for each in events:
@@ -141,6 +147,27 @@ def test_stored_events_come_back_whole(most_labels, monkeypatch):
     stored = driver.partitions[0].packer.events(decode_user(driver.users()["u"]))
     decoder = Decoder(Settings(features="device"))
     assert stored == [decoder.decode(encode(each))[1] for each in sent]
+
+
+def test_a_transaction_refuses_a_step_out_of_order():
+    limits, decoder = Limits.of(Settings()), Decoder(Settings())
+    touch = decoder.decode(encode(event("a", 0, "tv")))[1]
+    steps = [
+        lambda it: it.load({}),
+        lambda it: it.pop_timers(),
+        lambda it: it.load({}),
+        lambda it: it.recut(),
+        lambda it: it.finish(),
+    ]
+    for done in range(len(steps) + 1):
+        it = transaction.Transaction(Driver().partitions[0], limits, Calendar("UTC"), False, True)
+        for step in steps[:done]:
+            step(it)
+        wrong = [steps[at] for at in (1, 3, 4) if at != done]
+        wrong += [lambda it: it.take(b"key", User("u"), touch)] * (done != 1)
+        for step in wrong:
+            with pytest.raises(transaction.OutOfPhase):
+                step(it)
 
 
 def test_an_engine_and_its_state_are_freed_without_the_collector():

@@ -1,0 +1,51 @@
+"""A file of rejects, read as the records that they hold, so that mended ones can be sent again."""
+
+from base64 import b64decode
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from xxhash import xxh3_128_digest
+
+from touchline.offline.readers.records import Records
+
+
+class _Reject(msgspec.Struct, gc=False):
+    reason: str
+    original: str | dict[str, Any]
+    original_base64: str = ""
+
+    @property
+    def record(self) -> bytes:
+        """`original` as it has been edited. If it has not, the exact bytes."""
+        if isinstance(self.original, dict):
+            return msgspec.json.encode(self.original)
+        with suppress(ValueError):
+            if (exact := b64decode(self.original_base64)).decode(errors="replace") == self.original:
+                return exact
+        return self.original.encode()
+
+
+_decode = msgspec.json.Decoder(_Reject).decode
+
+
+def unwrapped(parts: Iterable[Records]) -> Iterator[Records]:
+    """Other lines pass as they are. A reject that was published twice is taken once."""
+    seen = set[bytes]()
+    for part in parts:
+        if b'"original"' not in b"".join(part.records):
+            yield part
+            continue
+        kept = Records([], [])
+        for line, text in zip(part.lines, part.records, strict=True):
+            try:
+                reject = _decode(text)
+            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                kept.add(text, line)
+                continue
+            name = xxh3_128_digest(text)
+            if reject.record and name not in seen:  # an erased user's has no record
+                kept.add(reject.record, line)
+            seen.add(name)
+        yield kept
