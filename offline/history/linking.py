@@ -17,12 +17,15 @@ from touchline.streamer.events.event import (
     IMPRESSION,
     REFUND,
     Event,
+    Rejected,
 )
 from touchline.streamer.events.fields import Fields, parse_fields
+from touchline.streamer.events.refusals import refusal, user_named_in
 from touchline.streamer.events.times import NEVER, format_time
 from touchline.streamer.events.user_ids import ERASED, MOST_HOPS, Link, UserKey, goes_on, key_of
 
 _MOVABLE = (IMPRESSION, CLICK, CONVERSION, REFUND)
+_OF_ERASED_USER = Rejected("invalid", "its user was erased, so no more is kept")
 _Period = tuple[int, Link | None]  # a time, and the link that the id's events follow up to then
 
 
@@ -80,6 +83,10 @@ class FileLinks:
                 id_ = str(parse_fields(rows[at]).anonymous_id).strip()
                 if (erased_at := self._period(id_, times[at])[0]) < NEVER:
                     users[at], replaced[at] = id_, erasure(id_, erased_at)
+            # An unreadable row has no time, so any erasure of its user takes its bytes.
+            for at in (at for at, user in enumerate(users) if not user):
+                if (id_ := user_named_in(rows[at])) and self._period(id_, 0)[0] < NEVER:
+                    replaced[at] = refusal(b"", _OF_ERASED_USER)
         encoded = {at: msgspec.json.encode(fields) for at, fields in moved.items()}
         return rows.rewritten(encoded, keeps_events=True).rewritten(replaced).given_to(users)
 

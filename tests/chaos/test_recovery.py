@@ -190,9 +190,8 @@ def test_a_running_worker_of_the_first_release_is_fenced_out(live, tmp_path):
 @pytest.mark.parametrize("is_live", [False, True], ids=["before any worker", "beside live traffic"])
 def test_send_of_two_years_keeps_redis_near_its_steady_size(kafka, namespace, tmp_path, is_live):
     lookers = (event("v", n * 730 / 150_000 - 370, "tv", f"v{n}") for n in range(150_000))
-    orders = [
-        e | {"order_id": e["event_id"]} for e in purchases(1500, 730, first=-370, logs_in=True)
-    ]
+    bought = purchases(1500, 730, first=-370, logs_in=True)
+    orders = [each | {"order_id": each.get("event_id")} for each in bought]
     write_events("history.jsonl", [*lookers, *orders])
     with RedisServer(tmp_path / "r") as redis, Live(kafka, redis.url, namespace, tmp_path) as live:
         client, sizes = redis.client(), []

@@ -93,7 +93,7 @@ def test_late_orders_refunds_copies_and_resends(live):
 
 
 def test_a_segment_topic_ingested_twice(live, tmp_path):
-    hits, truth = shop(400)
+    hits, truth = shop(400, days=70)
     live.worker()
     for name in ("first", "second"):
         round_robin(live, topic := source_topic(live, 3, name), map(segment, hits), 3)

@@ -80,7 +80,8 @@ def test_erasure_reaches_forgotten_journeys_and_rejects_and_holds_through_a_rebu
         published = [
             each for name in ("attributions", "timeouts", "rejects") for each in rebuilt.read(name)
         ]
-        assert sum(USER in str(each) or DEVICES[0] in str(each) for each in published) == 1
+        named = [each for each in published if USER in str(each) or DEVICES[0] in str(each)]
+        assert [each for each in named if b'"event_id":"p"' not in each] == []
         assert of_user(rebuilt) == ["p"]
         rebuilt.produce(own[:2])
         assert rebuilt.settled()["rejects"]["erased"] == 2

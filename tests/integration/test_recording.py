@@ -6,8 +6,8 @@ import pytest
 from confluent_kafka import Producer
 
 from tests.chaos.traffic import rough_history
-from tests.histories import assert_contains, encode, event
-from tests.reference import Reference, standing
+from tests.histories import START, assert_contains, encode, end_of, event, purchases
+from tests.reference import DAY, Reference, standing
 from touchline.offline.testing import replay_recording
 from touchline.streamer.events.times import format_time, now
 from touchline.streamer.kafka.admin import Admin
@@ -25,6 +25,8 @@ def test_replay_of_a_recording_repeats_what_the_worker_did(live):
     live.ready_worker()
     live.produce(events[:-300], compression_type="lz4")
     live.produce(events[-300:], keyed=False, compression_type="zstd")
+    live.produce(purchases(40, 20, first=int(end_of(events) - START) // DAY + 40))
+    live.wait_until_forgetting()
     live.produce([too_late, *garbage], compression_type="snappy")
     status = live.settled()
     assert status["rejects"].keys() == {"late", "malformed", "too_large"}

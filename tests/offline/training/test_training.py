@@ -43,8 +43,8 @@ def test_a_gain_within_noise_activates_nothing(guess, activated):
 
 
 def test_rejected_events_are_reported(caplog):
-    assemble(records_source([*map(encode, [*OLD_AND_NEW, event("c", 1, "tv")])]), Settings())
-    assert "rejected (1 late)" in caplog.text
+    assemble(records_source([*map(encode, [*OLD_AND_NEW, event("c", 10**5, "tv")])]), Settings())
+    assert "rejected (1 future)" in caplog.text
 
 
 def test_a_feature_that_no_touch_has_is_named():
