@@ -1,43 +1,87 @@
-"""DARNN's scoring, against the same network padded to 20 touches in batches of 256."""
+"""DARNN's scoring and training, on the CPU and beside it on a GPU if there is one."""
 
+import statistics
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import torch
 
 from benchmarks.bench import Bench
-from benchmarks.harness import report
+from benchmarks.harness import report, require
+from touchline.models.darnn.devices import full_precision
 from touchline.models.darnn.inputs import MAX_TOUCHES
 from touchline.models.darnn.model import Darnn
 from touchline.models.darnn.network import Network, Perceptron
-from touchline.models.darnn.options import DarnnOptions
+from touchline.models.darnn.options import PRESETS, DarnnOptions
+from touchline.models.darnn.training import train_darnn
 from touchline.models.interface import Prediction
 from touchline.models.journeys import DAY, Categories, Floats, Journeys
-from touchline.models.training import train_bundle
 
 JOURNEYS = 100_000
 MEAN_TOUCHES = 4.4  # as in the simulated shop
 PADDED_BATCH = 256
+CALLS = (16, 256, 1_024, 4_096, JOURNEYS)  # journeys in one call
+STEPS = 32  # of training, in each of its two stages
 
 
 def run(bench: Bench) -> None:
-    journeys, runs = _journeys(bench.scaled(JOURNEYS)), bench.runs
-    options = DarnnOptions(max_epochs=2)
-    saved = train_bundle(_journeys(5_000), device="cpu", darnn=options).darnn.saved()
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        print("  CPU, one thread", flush=True)
-        _compare(Darnn.restore(saved, "cpu"), journeys, runs)
-    finally:
-        torch.set_num_threads(threads)
-    if torch.cuda.is_available():
-        print(f"  CUDA, {torch.cuda.get_device_name()}", flush=True)
-        _compare(Darnn.restore(saved, "cuda"), journeys, runs)
-    else:
-        print("  CUDA: skipped, as torch finds no GPU", flush=True)
+    journeys = _journeys(bench.scaled(JOURNEYS))
+    devices = ["cpu", "cuda", "auto"] if torch.cuda.is_available() else ["cpu"]
+    print(f"  GPU: {torch.cuda.get_device_name() if len(devices) > 1 else 'torch finds none'}")
+    for preset, options in PRESETS.items():
+        saved = _train(options, devices[-1]).saved()
+        if len(devices) > 1:
+            _train(options, "cuda")  # the first use loads the GPU's kernels
+        steps = [
+            {each: _seconds(partial(_train, options, each)) / STEPS * 500 for each in devices}
+            for _ in range(bench.runs)
+        ]
+        report(steps, f"{preset} sizes: ms a training step")
+        models = {each: Darnn.restore(saved, each) for each in devices}
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)  # as in a worker
+        try:
+            _score(preset, models, journeys, bench.runs)
+        finally:
+            torch.set_num_threads(threads)
+
+
+def _train(options: DarnnOptions, device: str) -> Darnn:
+    training, once = _journeys(STEPS * options.batch_size), replace(options, max_epochs=1)
+    return train_darnn(
+        training,
+        _journeys(500),
+        once,
+        seed=0,
+        device=device,
+        negative_rate=1,
+        progress=lambda _: None,
+    )[0]
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def _score(preset: str, models: dict[str, Darnn], journeys: Journeys, runs: int) -> None:
+    for size in CALLS if preset == "default" else (1, 4, *CALLS[:3]):
+        call, figures = journeys.take(np.arange(min(size, len(journeys)))), {}
+        expected = models["cpu"].credit(call)
+        for device, model in models.items():
+            require(np.abs(model.credit(call) - expected).max() <= 1e-5, f"{device} differs")
+            repeats = range(runs if size > 1_000 else 5 * runs)
+            figures[device] = 1e3 * statistics.median(
+                _seconds(partial(model.predict, call)) for _ in repeats
+            )
+        report([figures], f"{preset} sizes: ms to score {len(call):,} journeys in one call")
+    if preset == "default":
+        print("  one CPU thread, against the same network padded to 20 touches", flush=True)
+        _compare(models["cpu"], journeys, runs)
 
 
 def _compare(model: Darnn, journeys: Journeys, runs: int) -> None:
@@ -47,10 +91,7 @@ def _compare(model: Darnn, journeys: Journeys, runs: int) -> None:
             raise SystemExit("the padded network gives other credits or probabilities")
 
     def rate(score: Callable[[Journeys], Prediction], calls: list[Journeys]) -> float:
-        started = time.perf_counter()
-        for each in calls:
-            score(each)
-        return len(journeys) / (time.perf_counter() - started)
+        return len(journeys) / _seconds(lambda: list(map(score, calls)))
 
     def measure() -> dict[str, float]:
         padded = rate(partial(_padded, model), [journeys])
@@ -73,14 +114,14 @@ def _padded(model: Darnn, journeys: Journeys) -> Prediction:
     inputs, steps = model.vocabulary.encode(journeys), np.arange(MAX_TOUCHES)[:, None]
     assert isinstance(model.network, Network)
     credit, logit = np.zeros(len(journeys.time)), np.empty(len(journeys))
-    with model.full_precision():
+    with full_precision():
         for start in range(0, len(journeys), PADDED_BATCH):
             chosen = slice(start, start + PADDED_BATCH)
             real = steps < inputs.lengths[chosen]
             rows = np.where(real, inputs.first[chosen] + steps, 0)
             previous_click = (inputs.clicked[rows - 1] & (steps > 0)).astype(np.float32)
             arrays = (inputs.tokens[rows], previous_click[..., None], real)
-            tensors = (torch.from_numpy(each).to(model.device) for each in arrays)
+            tensors = map(torch.from_numpy, arrays)
             shares, logit[chosen] = _forward(model.network, *tensors)
             credit[rows[real]] = shares[real]
     return Prediction(credit, 1 / (1 + np.exp(-logit - model.intercept)))
@@ -90,7 +131,7 @@ def _forward(
     network: Network, tokens: torch.Tensor, previous_click: torch.Tensor, real: torch.Tensor
 ) -> tuple[Floats, Floats]:
     """Credits and log-odds from tables of steps by journeys, with the padding masked."""
-    last = (real.sum(0) - 1, torch.arange(real.shape[1], device=real.device))
+    last = (real.sum(0) - 1, torch.arange(real.shape[1]))
     x = network.embedding(tokens.flatten(0, 1)).unflatten(0, real.shape)
     h = network.encoder(x)[0]
     s = network.decoder(torch.cat([previous_click, h[last].expand_as(h)], 2))[0]
@@ -106,7 +147,7 @@ def _forward(
     on_s, from_s = attend(network.click_energy, s)
     lam = torch.sigmoid(network.balance(from_s, key) - network.balance(from_h, key))
     logit = network.conversion(from_h.lerp(from_s, lam[:, None]))
-    return on_h.lerp(on_s, lam).cpu().numpy(), logit.cpu().numpy()
+    return on_h.lerp(on_s, lam).numpy(), logit.numpy()
 
 
 def _journeys(count: int) -> Journeys:

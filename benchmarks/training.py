@@ -5,6 +5,8 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
+import torch
+
 from benchmarks.bench import Bench
 from benchmarks.harness import COMMAND, Figures, report, require, timed, touchline
 from benchmarks.traffic import FEATURES, shop, written
@@ -24,11 +26,13 @@ def run(bench: Bench) -> None:
         unseen = written(shop(FEWEST_USERS, seed=3), folder / "unseen.jsonl")
         for users in (USERS, 10 * USERS):
             history = written(shop(bench.scaled(users, FEWEST_USERS)), folder / "history.jsonl")
-            runs = [_measure(folder, FEATURES, history.file) for _ in range(bench.runs)]
-            _check(folder, unseen.file)
-            report(runs, f"the shop, {len(history.events):,} events")
+            for device in ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]:
+                settings = {**FEATURES, "device": device}
+                runs = [_measure(folder, settings, history.file) for _ in range(bench.runs)]
+                _check(folder, unseen.file)
+                report(runs, f"the shop, {len(history.events):,} events, device {device}")
         if CRITEO.exists():
-            features = {"features": ",".join(CRITEO_FEATURES)}
+            features = {"features": ",".join(CRITEO_FEATURES), "device": "cpu"}
             runs = [_measure(folder, features, CRITEO, *CRITEO_END) for _ in range(bench.runs)]
             _check(folder, CRITEO)
             report(runs, "the Criteo slice")
@@ -36,8 +40,8 @@ def run(bench: Bench) -> None:
             print(f"  the Criteo slice: skipped, as there is no {CRITEO}")
 
 
-def _measure(folder: Path, features: Mapping[str, str], *arguments: str | Path) -> Figures:
-    train = timed(folder, features, COMMAND, "train", *arguments, "--device=cpu", "--out=model")
+def _measure(folder: Path, settings: Mapping[str, str], *arguments: str | Path) -> Figures:
+    train = timed(folder, settings, COMMAND, "train", *arguments, "--out=model")
     trained = json.loads((folder / "model" / MANIFEST).read_text())["metadata"]
     return {
         "journeys that DARNN was given": trained["journeys"],

@@ -52,10 +52,6 @@ class ModelBundle:
         """What a summary needs beside the totals."""
         return self.incremental.effects
 
-    @property
-    def runs_on_cpu(self) -> bool:
-        return self.darnn.device.type == "cpu"
-
     def score(self, journeys: Journeys) -> Scores:
         """Only the credits of conversions count. Raises if one of `features` is missing."""
         attention, probability = self.darnn.predict(journeys)  # one pass gives both

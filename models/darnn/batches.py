@@ -1,13 +1,12 @@
 """Journeys packed step by step, longest first, so that no work is spent on padding."""
 
 from dataclasses import dataclass
-from typing import Any, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
+from touchline.models.darnn.devices import upload
 from touchline.models.darnn.inputs import Inputs
 from touchline.models.journeys import Ints
 
@@ -17,8 +16,8 @@ class Batch:
     """Every journey's first touch, then the second touch of those that have one, and so on."""
 
     # Where the results belong in the inputs.
-    journeys: Ints
-    rows: Ints
+    journeys: Tensor
+    rows: Tensor
 
     # One row a touch, in packed order.
     tokens: Tensor
@@ -31,37 +30,6 @@ class Batch:
     last: Tensor  # each journey's last touch
     by_journey: Tensor  # the touches again, journey after journey
     offsets: Tensor  # where each journey begins in `by_journey`
-
-    @classmethod
-    def pack(cls, inputs: Inputs, chosen: Ints, device: torch.device) -> Self:
-        """Pack one or more journeys."""
-        journeys = chosen[(-inputs.lengths[chosen]).argsort(kind="stable")]
-        lengths = inputs.lengths[journeys]
-        running = np.arange(lengths[0])[:, None] < lengths
-        cell = np.flatnonzero(running)
-        step, owner = np.divmod(cell, len(journeys))
-        rows = inputs.first[journeys][owner] + step
-        by_journey = (running.cumsum() - 1).reshape(running.shape).T[running.T]
-        ends = lengths.cumsum()
-
-        def tensor(array: NDArray[Any]) -> Tensor:
-            return torch.from_numpy(array).to(device)
-
-        return cls(
-            journeys=journeys,
-            rows=rows,
-            tokens=tensor(inputs.tokens.take(rows, axis=0)),
-            clicked=tensor(inputs.clicked[rows].astype(np.float32)),
-            previous_click=tensor(
-                (inputs.clicked[rows - 1] & (step > 0)).astype(np.float32)[:, None]
-            ),
-            owner=tensor(owner),
-            cell=tensor(cell),
-            step_sizes=torch.from_numpy(running.sum(axis=1)),
-            last=tensor(by_journey[ends - 1]),
-            by_journey=tensor(by_journey),
-            offsets=tensor(ends - lengths),
-        )
 
     def spread(self, per_journey: Tensor) -> Tensor:
         """Give each touch its journey's row."""
@@ -85,13 +53,55 @@ class Batch:
         )
 
 
+class Packer:
+    """Holds the inputs on a device and packs batches there, so that the CPU never waits for it."""
+
+    def __init__(self, inputs: Inputs, device: torch.device) -> None:
+        self.lengths, self._first, self._device = inputs.lengths, inputs.first, device
+        previous_click = np.roll(inputs.clicked, 1)
+        previous_click[inputs.first] = False
+        self._tokens = upload(inputs.tokens, device)
+        self._clicks = upload(np.stack([inputs.clicked, previous_click], 1), device).float()
+
+    def pack(self, chosen: Ints) -> Batch:
+        """Pack one or more journeys."""
+        order = chosen[(-self.lengths[chosen]).astype(np.int8).argsort(kind="stable")]
+        lengths = self.lengths[order]
+        sizes = np.bincount(lengths)[:0:-1].cumsum()[::-1].copy()
+        starts, ends, count = sizes.cumsum() - sizes, lengths.cumsum(), len(order)
+        last = starts[lengths - 1] + np.arange(count)
+        # All that has a row for each journey or step goes to the device in one copy.
+        parts = [order, self._first[order], ends - lengths, last, starts]
+        sent = upload(np.concatenate(parts), self._device)
+        journeys, first, offsets, last_touch, step_starts = sent.split(list(map(len, parts)))
+
+        place = torch.arange(ends[-1], device=self._device)
+        step = torch.bucketize(place, step_starts[1:], right=True)
+        owner = place - step_starts.take(step)
+        rows = first.take(owner) + step
+        clicks = self._clicks.index_select(0, rows)
+        return Batch(
+            journeys=journeys,
+            rows=rows,
+            tokens=self._tokens.index_select(0, rows),
+            clicked=clicks[:, 0],
+            previous_click=clicks[:, 1:],
+            owner=owner,
+            cell=owner.add(step, alpha=count),
+            step_sizes=torch.from_numpy(sizes),
+            last=last_touch,
+            by_journey=torch.empty_like(place).scatter_(0, offsets.take(owner) + step, place),
+            offsets=offsets,
+        )
+
+
 def group_by_length(lengths: Ints, max_touches: int) -> list[Ints]:
     """Cut journeys into groups of similar length, each of about `max_touches` touches at most."""
     if not len(lengths):
         return []
     if lengths.sum() <= max_touches:
         return [np.arange(len(lengths))]
-    order = lengths.argsort(kind="stable")
+    order = lengths.astype(np.int8).argsort(kind="stable")  # small numbers sort by counting
     ascending = lengths[order]
     full = np.diff(ascending.cumsum() // max_touches) > 0
     # Journeys of a single length take torch's fused LSTM, which repays a pass of their own.

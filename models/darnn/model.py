@@ -1,14 +1,14 @@
 """A trained DARNN: scoring, and its form as plain data."""
 
+import copy
 import math
-from contextlib import AbstractContextManager, nullcontext
 from typing import Self
 
 import numpy as np
 import torch
 
-from touchline.models.darnn.batches import Batch, group_by_length
-from touchline.models.darnn.devices import choose_device
+from touchline.models.darnn.batches import Packer, group_by_length
+from touchline.models.darnn.devices import check_device, choose_device, full_precision
 from touchline.models.darnn.inputs import Vocabulary
 from touchline.models.darnn.network import ImpressionNetwork, Network
 from touchline.models.interface import Model, Prediction, SavedModel
@@ -17,6 +17,8 @@ from touchline.models.splitting import sampling_weights
 
 # Touches × hidden size in one pass. The CPU wants them in its cache; a GPU wants to be kept busy.
 _PASS_CELLS = {"cpu": 2**17, "cuda": 2**24}
+# Touches × hidden size in one call, from which a GPU beats a core.
+_GPU_CELLS = 2**16
 _CALIBRATION_STEPS = 20
 
 
@@ -24,14 +26,14 @@ class Darnn(Model):
     name = "darnn"
 
     def __init__(
-        self, vocabulary: Vocabulary, network: ImpressionNetwork, intercept: float
+        self, vocabulary: Vocabulary, network: ImpressionNetwork, intercept: float, device: str
     ) -> None:
         """`intercept` is added to the log-odds of converting, to undo negative sampling."""
         self.vocabulary = vocabulary
-        self.network = network.eval()
-        self.intercept = intercept
-        self.device = network.embedding.weight.device
-        self._pass_touches = touches_per_pass(network)
+        check_device(device)
+        self.network = network.cpu().eval()
+        self.intercept, self.device = intercept, device
+        self._on_gpu: ImpressionNetwork | None = None
 
     def predict(self, journeys: Journeys) -> Prediction:
         """Touches older than a journey's newest 20 get no credit."""
@@ -63,22 +65,29 @@ class Darnn(Model):
     def _score(self, journeys: Journeys) -> tuple[Floats, Floats, Floats]:
         """The credits, the network's log-odds and λ."""
         inputs = self.vocabulary.encode(journeys)
-        credit = np.zeros(len(journeys.time))
-        logit, click_weight = np.empty((2, len(journeys)))
-        with torch.inference_mode(), self.full_precision():
-            for group in group_by_length(inputs.lengths, self._pass_touches):
-                batch = Batch.pack(inputs, group, self.device)
-                attended = self.network.attend(batch, self.network.states(batch))
-                credit[batch.rows] = attended.credit.cpu().numpy()
-                logit[batch.journeys] = attended.conversion_logit.cpu().numpy()
-                click_weight[batch.journeys] = attended.click_weight.cpu().numpy()
-        return credit, logit, click_weight
+        network = self.network_for(int(inputs.lengths.sum()))
+        device, sizes = network.embedding.weight.device, [len(journeys.time), *[len(journeys)] * 2]
+        with torch.inference_mode(), full_precision():
+            packer, results = Packer(inputs, device), torch.zeros(sum(sizes), device=device)
+            credit, logit, click_weight = results.split(sizes)
+            for group in group_by_length(inputs.lengths, touches_per_pass(network)):
+                batch = packer.pack(group)
+                attended = network.attend(batch, network.states(batch))
+                credit.scatter_(0, batch.rows, attended.credit)
+                logit.scatter_(0, batch.journeys, attended.conversion_logit)
+                click_weight.scatter_(0, batch.journeys, attended.click_weight)
+            # The only wait for a GPU.
+            credits, logits, weights = results.cpu().double().split(sizes)
+        return credits.numpy(), logits.numpy(), weights.numpy()
 
-    def full_precision(self) -> AbstractContextManager[object]:
-        """By default cuDNN rounds to 10 bits, and then a score depends on its batch."""
-        if self.device.type != "cuda":
-            return nullcontext()
-        return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+    def network_for(self, touches: int) -> ImpressionNetwork:
+        """The network, on the device for a call of this size."""
+        is_large = touches * self.network.encoder.hidden_size >= _GPU_CELLS
+        if choose_device(self.device, is_large).type == "cpu":
+            return self.network
+        if self._on_gpu is None:
+            self._on_gpu = copy.deepcopy(self.network).cuda()
+        return self._on_gpu
 
     def saved(self) -> SavedModel:
         config = {
@@ -88,7 +97,7 @@ class Darnn(Model):
             "features": list(self.vocabulary.features),
             "vocabulary": self.vocabulary.values,
         }
-        weights = {name: array.cpu().numpy() for name, array in self.network.state_dict().items()}
+        weights = {name: array.numpy() for name, array in self.network.state_dict().items()}
         return SavedModel(config, weights)
 
     @classmethod
@@ -103,7 +112,7 @@ class Darnn(Model):
             raise ValueError("the weights do not fit the network") from error
         if not np.isfinite(config["intercept"]):
             raise ValueError("the intercept is not a number")
-        return cls(vocabulary, network.to(choose_device(device)), config["intercept"])
+        return cls(vocabulary, network, config["intercept"], device)
 
 
 def _sigmoid(logit: Floats) -> Floats:

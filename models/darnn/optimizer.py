@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor
+from torch.nn.utils import get_total_norm
 from torch.optim.adam import adam
 
 
@@ -23,18 +24,18 @@ class ClippedAdam:
     def step(self, loss: Tensor) -> None:
         """Move the parameters one step down the gradient of `loss`."""
         gradients = torch.autograd.grad(loss, self._parameters, materialize_grads=True)
-        norm = torch.stack([each.norm() for each in gradients]).norm()
-        scale = (self._clip / norm).clamp(max=1)
+        excess = (get_total_norm(gradients) / self._clip).clamp(min=1)
         with torch.no_grad():
             adam(
                 self._parameters,
                 # The fused kernel reads memory in order, whatever the strides say.
-                [(each * scale).contiguous() for each in gradients],
+                [each.contiguous() for each in gradients],
                 self._means,
                 self._squares,
                 [],
                 self._steps,
                 fused=True,
+                grad_scale=excess,  # which the kernel divides by
                 amsgrad=False,
                 beta1=0.9,
                 beta2=0.999,

@@ -5,16 +5,16 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from touchline.models.darnn.batches import Batch, group_by_length
-from touchline.models.darnn.devices import choose_device
-from touchline.models.darnn.inputs import Vocabulary
+from touchline.models.darnn.batches import Batch, Packer, group_by_length
+from touchline.models.darnn.devices import choose_device, full_precision, upload
+from touchline.models.darnn.inputs import MAX_TOUCHES, Vocabulary
 from touchline.models.darnn.model import Darnn, touches_per_pass
 from touchline.models.darnn.network import ImpressionNetwork, Network
 from touchline.models.darnn.optimizer import ClippedAdam
@@ -26,6 +26,8 @@ from touchline.models.journeys import Flags, Journeys
 Stage = Literal["click", "conversion"]  # named for the loss that decides when it ends
 
 _MAX_SINGLE_THREAD_SIZE = 64
+# Touches × hidden size in one step, from which a GPU is the faster.
+_GPU_CELLS = 2**18
 
 
 def train_darnn(
@@ -41,16 +43,22 @@ def train_darnn(
 ) -> tuple[Darnn, dict[str, Any]]:
     """The model, and a record of its training. `validation` only decides when stages end."""
     vocabulary = Vocabulary.fit(training, options.max_values, options.min_count)
-    target = choose_device(device)
-    with _seeded(seed, target), _threads_for(options):
+    step_touches = np.minimum(training.lengths, MAX_TOUCHES).sum() / _batches(training, options)
+    target = choose_device(device, step_touches * options.hidden_size >= _GPU_CELLS)
+    with _seeded(seed, target), _threads_for(options), full_precision():
         network = architecture(
             vocabulary.size, options.embedding_size, options.hidden_size, options.dropout
         ).to(target)
         trainer = _Trainer(network, vocabulary, training, validation, options, progress)
         curves = {stage: trainer.run(stage) for stage in trainer.stages}
-        model = Darnn(vocabulary, network, intercept=0)
+        model = Darnn(vocabulary, network, intercept=0, device=device)
         model.calibrate(training, negative_rate)
     return model, {"options": asdict(options), "device": target.type, "curves": curves}
+
+
+class _Examples(NamedTuple):
+    packer: Packer
+    converted: Tensor
 
 
 @dataclass
@@ -64,7 +72,13 @@ class _Trainer:
 
     def __post_init__(self) -> None:
         self.device = self.network.embedding.weight.device
-        self.inputs = self.vocabulary.encode(self.training)
+        self.learned_from, self.checked_on = (
+            _Examples(
+                Packer(self.vocabulary.encode(each), self.device),
+                upload(each.converted, self.device).float(),
+            )
+            for each in (self.training, self.validation)
+        )
         self.unknown = torch.tensor(self.vocabulary.unknown, dtype=torch.int32, device=self.device)
         # With no clicks, or nothing but clicks, there is no click pattern to learn.
         has_pattern = 0 < self.training.clicked.sum() < len(self.training.clicked)
@@ -100,12 +114,12 @@ class _Trainer:
 
     def _train_epoch(self, stage: Stage, optimizer: ClippedAdam) -> float:
         self.network.train()
-        count = len(self.training)
-        batches = min(count, max(self.options.min_batches, count // self.options.batch_size))
+        count, batches = len(self.training), _batches(self.training, self.options)
+        packer, converted = self.learned_from
         total = torch.zeros((), device=self.device)
         for chosen in np.array_split(torch.randperm(count).numpy(), batches):
-            batch = self._with_unknowns(Batch.pack(self.inputs, chosen, self.device))
-            losses = self._losses(stage, batch, self.training)
+            batch = self._with_unknowns(packer.pack(chosen))
+            losses = self._losses(stage, batch, converted)
             optimizer.step(torch.stack(list(losses.values())).sum() / len(chosen))
             total += losses[stage].detach()
         return total.item() / count
@@ -113,13 +127,12 @@ class _Trainer:
     @torch.no_grad()
     def _validate(self, stage: Stage) -> float:
         self.network.eval()
-        inputs, total = self.vocabulary.encode(self.validation), 0.0
-        for group in group_by_length(inputs.lengths, touches_per_pass(self.network)):
-            batch = Batch.pack(inputs, group, self.device)
-            total += self._losses(stage, batch, self.validation)[stage].item()
-        return total / len(self.validation)
+        packer, converted = self.checked_on
+        groups = group_by_length(packer.lengths, touches_per_pass(self.network))
+        losses = [self._losses(stage, packer.pack(each), converted)[stage] for each in groups]
+        return torch.stack(losses).double().sum().item() / len(self.validation)
 
-    def _losses(self, stage: Stage, batch: Batch, journeys: Journeys) -> dict[Stage, Tensor]:
+    def _losses(self, stage: Stage, batch: Batch, converted: Tensor) -> dict[Stage, Tensor]:
         """Equations 5 and 7, summed over the batch."""
         states = self.network.states(batch)
         losses: dict[Stage, Tensor] = {}
@@ -127,8 +140,7 @@ class _Trainer:
             losses["click"] = _log_loss(self.decoding.click_logits(batch, states), batch.clicked)
         if stage == "conversion":
             logits = self.network.attend(batch, states).conversion_logit
-            converted = torch.from_numpy(journeys.converted[batch.journeys]).to(logits)
-            losses["conversion"] = _log_loss(logits, converted)
+            losses["conversion"] = _log_loss(logits, converted.take(batch.journeys))
         return losses
 
     def _with_unknowns(self, batch: Batch) -> Batch:
@@ -136,6 +148,11 @@ class _Trainer:
         fields, gaps = batch.tokens[:, :-1], batch.tokens[:, -1:]
         hidden = torch.rand(fields.shape, device=self.device) < self.options.unknown_rate
         return replace(batch, tokens=torch.cat([self.unknown.where(hidden, fields), gaps], 1))
+
+
+def _batches(training: Journeys, options: DarnnOptions) -> int:
+    """In an epoch."""
+    return min(len(training), max(options.min_batches, len(training) // options.batch_size))
 
 
 def _log_loss(logits: Tensor, labels: Tensor) -> Tensor:

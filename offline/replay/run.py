@@ -34,11 +34,11 @@ def replay(
     """
     result = ReplayResult()
     is_large = (source.records or 0) > (_LARGE_WITH_MODEL if model else LARGE)
-    on_cpu = model is None or model.runs_on_cpu
+    needs_gpu = model is not None and model.darnn.device == "cuda"  # other processes use the CPU
 
     def is_sent(cohort: Cohort) -> bool:
         fits = isinstance(cohort, FileCohort) and cohort.spilled.rows <= _MOST_ROWS_SENT
-        return fits and is_large and on_cpu
+        return fits and is_large and not needs_gpu
 
     with progress_bar("Replaying", source.records) as advance:
         plan = Plan(settings, source.partitions, source.end, source.is_resolved)

@@ -86,11 +86,11 @@ def fit(name: str, journeys: Journeys, **changes):
 
 def click_loss_over_base_rate(model, journeys: Journeys) -> float:
     """The decoder's log-loss on clicks, over that of always predicting the click rate."""
-    from touchline.models.darnn.batches import Batch  # torch takes seconds to import
+    from touchline.models.darnn.batches import Packer  # torch takes seconds to import
 
-    batch = Batch.pack(model.vocabulary.encode(journeys), np.arange(len(journeys)), model.device)
+    batch = Packer(model.vocabulary.encode(journeys), "cpu").pack(np.arange(len(journeys)))
     logits = model.network.click_logits(batch, model.network.states(batch)).detach()
-    clicked = journeys.clicked[batch.rows]
+    clicked = journeys.clicked[batch.rows.numpy()]
     base_rate = np.full(len(clicked), clicked.mean())
     return log_loss(clicked, logits.sigmoid().numpy()) / log_loss(clicked, base_rate)
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from tests.models.builders import journeys_of
-from touchline.models.darnn.batches import Batch
+from touchline.models.darnn.batches import Packer
 from touchline.models.darnn.inputs import Vocabulary
 from touchline.models.darnn.network import Network
 
@@ -23,7 +23,7 @@ def network():
 
 def pack(*paths):
     inputs = VOCABULARY.encode(journeys_of(*paths))
-    return Batch.pack(inputs, np.arange(len(paths)), torch.device("cpu"))
+    return Packer(inputs, torch.device("cpu")).pack(np.arange(len(paths)))
 
 
 def as_in_the_paper(network, path):

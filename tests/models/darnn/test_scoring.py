@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from tests.models.builders import TINY, journeys_of, tiny_bundle
+from tests.models.builders import TINY, journeys_of, random_journeys, tiny_bundle
 from touchline.models.bundle import ModelBundle
-from touchline.models.darnn.batches import Batch, group_by_length
+from touchline.models.darnn.batches import Packer, group_by_length
 from touchline.models.darnn.inputs import MAX_TOUCHES, Vocabulary
+from touchline.models.darnn.options import PAPER
 from touchline.models.errors import TouchlineError
 from touchline.models.journeys import DAY
 from touchline.models.training import train_bundle
@@ -39,12 +40,61 @@ def test_a_model_trained_on_the_gpu_scores_the_same_on_the_cpu(unseen):
     assert_same(bundle.score(unseen), on_cpu.score(unseen), 1e-5)
 
 
+@needs_gpu
+def test_auto_takes_the_gpu_only_for_large_work(trained, unseen):
+    model = ModelBundle.from_files(trained.to_files(), "auto").darnn
+    assert [model.network_for(n).embedding.weight.is_cuda for n in (10, 10**6)] == [False, True]
+    assert train_bundle(unseen, darnn=TINY).metadata["darnn"]["device"] == "cpu"
+    large = train_bundle(unseen, darnn=replace(PAPER, max_epochs=1, min_batches=4))
+    assert large.metadata["darnn"]["device"] == "cuda"
+
+
+@needs_gpu
+def test_scoring_waits_for_the_gpu_once(trained):
+    model = ModelBundle.from_files(trained.to_files(), "cuda").darnn
+    journeys = random_journeys(1_000, features=["device"])
+    model.predict(journeys)
+    torch.cuda.set_sync_debug_mode("warn")
+    try:
+        with pytest.warns(UserWarning, match="synchronizing") as waits:
+            model.predict(journeys)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert len(waits) == 1
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "torch.backends.fp32_precision = 'tf32'",
+        "torch.backends.cudnn.conv.fp32_precision = 'ieee'",
+        "torch.set_float32_matmul_precision('medium')",
+    ],
+)
+def test_the_host_programs_precision_changes_no_score_and_is_kept(trained, unseen, device, setting):
+    backends = torch.backends
+    levels = [backends, backends.cudnn, backends.cudnn.conv, backends.cudnn.rnn]
+    levels += [backends.cuda.matmul, backends.mkldnn.matmul]
+    expected, before = trained.score(unseen), [each.fp32_precision for each in levels]
+    try:
+        exec(setting)
+        chosen = [each.fp32_precision for each in levels]
+        scores = ModelBundle.from_files(trained.to_files(), device).score(unseen)
+        assert [each.fp32_precision for each in levels] == chosen
+    finally:
+        torch.set_float32_matmul_precision("highest")
+        for level, precision in zip(levels, before, strict=True):
+            level.fp32_precision = precision
+    assert_same(scores, expected, 1e-5)
+
+
 def test_each_journey_has_its_own_lambda(trained, unseen):
     model, chosen = trained.darnn, np.array([7, 3, 11])
     weights = model.click_weights(unseen)
-    batch = Batch.pack(model.vocabulary.encode(unseen), chosen, model.device)
+    batch = Packer(model.vocabulary.encode(unseen), torch.device("cpu")).pack(chosen)
     expected = model.network.attend(batch, model.network.states(batch)).click_weight
-    assert weights[batch.journeys] == pytest.approx(expected.tolist(), abs=1e-6)
+    assert weights[batch.journeys.numpy()] == pytest.approx(expected.tolist(), abs=1e-6)
     assert len(weights) == len(unseen) and weights.std() > 1e-3
 
 
