@@ -6,7 +6,8 @@ from benchmarks.bench import Bench
 from benchmarks.deployment import Deployment, deployed
 from benchmarks.harness import Figures, report
 from benchmarks.traffic import FEATURES, Part, shop, split
-from touchline.streamer.events.event import CLICK, IMPRESSION
+from touchline.streamer.columnar.users import START, STOP
+from touchline.streamer.engine.engine import Engine
 from touchline.streamer.settings import Settings
 from touchline.streamer.state.partition import Partition
 from touchline.streamer.state.stored_totals import CHANGES, NAMES, TOTALS
@@ -50,11 +51,7 @@ def _bytes_of_totals(site: Deployment) -> int:
 
 
 def _retained_touches(site: Deployment) -> int:
-    count = Settings().partitions
-    events = (
-        event
-        for partition in (Partition(site.store, number, count) for number in range(count))
-        for user in partition.all_users()
-        for event in partition.packer.events(partition.user_from(user))
-    )
-    return sum(event.kind in (IMPRESSION, CLICK) for event in events)
+    count, engine = Settings().partitions, Engine(Settings())
+    partitions = (Partition(site.store, number, count) for number in range(count))
+    tables = (each for partition in partitions for each in engine.stored_journeys(partition))
+    return sum(int((each[STOP] - each[START] - each.converted).sum()) for each in tables)

@@ -13,8 +13,8 @@ from touchline.offline.analysis.paths import add_shapley
 from touchline.offline.replay.cohort_run import Sink
 from touchline.offline.replay.run import replay, warn_of_rejects
 from touchline.offline.replay.sources import Source
+from touchline.streamer.columnar.journeys import JourneyTable
 from touchline.streamer.engine.engine import Observer
-from touchline.streamer.events.cutting import UserJourney
 from touchline.streamer.settings import Settings
 from touchline.streamer.totals.summary import Summary, View, describe_rejects, summarise_with_chain
 from touchline.streamer.totals.verdicts import has_value, judge
@@ -45,7 +45,7 @@ def analyse(
 
         observers.append((resampler := Intervals(settings, view)).add)
 
-    def observe(journeys: list[UserJourney]) -> None:
+    def observe(journeys: JourneyTable) -> None:
         for observer in observers:
             observer(journeys)
 

@@ -10,18 +10,19 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from xxhash import xxh3_64_intdigest
 
 from touchline.models.catalog import CAUSAL_MODEL
+from touchline.models.grouping import grouped
+from touchline.models.journeys import Ints
 from touchline.models.metrics import around
-from touchline.streamer.engine.ledger import Ledger
-from touchline.streamer.events.cutting import UserJourney
+from touchline.streamer.columnar.counting import Ledger
+from touchline.streamer.columnar.journeys import JourneyTable
 from touchline.streamer.events.times import Calendar
 from touchline.streamer.settings import Settings
 from touchline.streamer.totals.columns import Columns
-from touchline.streamer.totals.keys import Key
-from touchline.streamer.totals.rows import Rows
+from touchline.streamer.totals.rows import DAY, Rows
 from touchline.streamer.totals.summary import Summary, View, summarise
+from touchline.streamer.totals.tally import Tally
 
 GROUPS, DRAWS = 256, 200
 _INSIDE = date(1970, 1, 1)
@@ -34,23 +35,24 @@ class _Window(Calendar):
         super().__init__(timezone)
         self._days_in_view = view.days
 
-    def day(self, time: int) -> int:
-        return super().day(time) not in self._days_in_view
+    def days(self, times: Ints) -> Ints:
+        days, inside = super().days(times), self._days_in_view
+        return ((days < inside.start) | (days >= inside.stop)).astype(np.int64)
 
 
 class Intervals:
     """Give `add` every journey of a replay, then call `add_to` with its summary."""
 
     def __init__(self, settings: Settings, view: View) -> None:
-        self._window = _Window(settings.timezone, view)
-        self._ledgers = [Ledger(self._window, settings.markov_order) for _ in range(GROUPS)]
+        self._ledger = Ledger(_Window(settings.timezone, view), settings.markov_order)
+        self._tally = Tally()  # with each group's number in place of a day
 
-    def add(self, owned: list[UserJourney]) -> None:
-        for user_id, journey in owned:
-            ledger = self._ledgers[xxh3_64_intdigest(user_id.encode()) % GROUPS]
-            for event in journey.events:
-                ledger.count_arrival(event)
-            ledger.revise(None, journey)
+    def add(self, journeys: JourneyTable) -> None:
+        groups, rows = self._ledger.count(
+            journeys, (journeys.user_hashes() % GROUPS).astype(np.int64)
+        )
+        is_inside, rows.keys[DAY] = rows.keys[DAY] == 0, groups
+        self._tally.add(rows.where(is_inside), journeys.table.labels.codes)
 
     def add_to(self, summary: Summary) -> None:
         whole, *draws = self._resampled(View(_INSIDE, _INSIDE, order=summary["markov_order"]))
@@ -75,20 +77,17 @@ class Intervals:
 
     def _resampled(self, view: View) -> list[dict[str, Any]]:
         """The channels' figures as they are, and then in each draw."""
-        keys: dict[Key, int] = {}
-        cells = [
-            (float(amount), keys.setdefault(key, len(keys)), group)
-            for group, ledger in enumerate(self._ledgers)
-            for key, amount in ledger.close().items()
-            if amount and not key[1]
-        ]
-        amounts, *places = np.array(cells).reshape(-1, 3).T
-        by_group = sparse.csr_array((amounts, np.array(places, int)), shape=(len(keys), GROUPS))
+        totals, by_group, results = self._tally.columns(), {}, []
+        for kind, rows in totals.kinds.items():
+            keys = rows.keys.copy()
+            keys[DAY] = 0
+            examples, places = grouped(keys, len(rows))
+            cells = rows.floats(), (places, rows.keys[DAY])
+            by_group[kind] = keys[:, examples], sparse.csr_array(cells, (len(examples), GROUPS))
         weights = GROUPS * np.random.default_rng(0).dirichlet(np.ones(GROUPS), DRAWS)
-        # In place of its amount, each row of the columns has its key's number.
-        numbered, results = Columns.of(keys), []
         for weight in (np.ones(GROUPS), *weights):
-            drawn = by_group @ weight
-            kinds = {kind: Rows(r.keys, drawn[r.limbs]) for kind, r in numbered.kinds.items()}
-            results.append(summarise(Columns(numbered.names, kinds), view)["channels"])
+            kinds = {
+                kind: Rows(keys, (sums @ weight)[None]) for kind, (keys, sums) in by_group.items()
+            }
+            results.append(summarise(Columns(totals.names, kinds), view)["channels"])
         return results

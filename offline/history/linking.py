@@ -30,12 +30,15 @@ _Period = tuple[int, Link | None]  # a time, and the link that the id's events f
 
 
 class FileLinks:
-    """If it `hides_erased`, an erased user's rows get an id that is counted but never published."""
+    """If it `hides_erased`, an erased user's rows get an id that is counted but never published.
 
-    def __init__(self, hides_erased: bool) -> None:
+    Unless it `moves` rows, all others keep their ids.
+    """
+
+    def __init__(self, moves: bool, hides_erased: bool) -> None:
         self.is_complete = True  # whether `apply` has left the engine no events to move
         self._hidden: dict[str, int | None] = {}  # the ids given, with their erasures' times
-        self._hides_erased = hides_erased
+        self._moves, self._hides_erased = moves, hides_erased
         self._claims: dict[str, list[Link]] = defaultdict(list)
         self._erasures: dict[str, list[int]] = defaultdict(list)
         self._periods: dict[str, list[_Period]] = {}
@@ -45,9 +48,11 @@ class FileLinks:
             self._erasures[user_id].append(event.time)
         elif event.kind == IDENTIFY and event.refers_to != user_id:
             self._claims[event.refers_to].append(Link(event.time, user_id))
+            self.is_complete &= self._moves
 
-    def __bool__(self) -> bool:
-        return bool(self._claims or self._erasures)
+    @property
+    def changes_rows(self) -> bool:
+        return bool((self._claims and self._moves) or (self._erasures and self._hides_erased))
 
     def user_of(self, id_: str, time: int) -> str:
         """The id that an event is counted under."""
@@ -58,7 +63,7 @@ class FileLinks:
             return id_
         erased_at = self._period(user_id, time)[0]
         if erased_at == NEVER or not self._hides_erased:
-            return user_id
+            return user_id if self._moves else id_
         hidden = ERASED + key_of(f"{erased_at} {user_id}").hex()
         self._hidden.setdefault(hidden, erased_at)
         return hidden

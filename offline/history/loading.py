@@ -65,7 +65,7 @@ class History:
         self._spill, self._settings, self._until = spill, settings, until
         self._for_replay = for_replay
         self._rows = Cohorts(spill, settings, are_many=for_replay)
-        self._links, self._daily_spend = FileLinks(hides_erased), DailySpend(settings)
+        self._links, self._daily_spend = FileLinks(for_replay, hides_erased), DailySpend(settings)
         self._paths: list[Path] = []
         self._first_time = NEVER
         self._unseen_features = set(settings.features)
@@ -169,20 +169,25 @@ class History:
             self.rows += len(part.records)
 
     def _resolve(self) -> None:
-        """Give rows to their final users, now that all links, erasures and orders are known."""
+        """For a replay, give rows to their final users, now that all links and orders are known.
+
+        Rows that are sent keep their users, since other files may bear on them too.
+        """
         links, decoder = self._links, featureless(self._settings)
-        if links:
+        if links.changes_rows:
             self._regroup(links.apply(rows, decoder) for rows in self.batches(COHORT_ROWS))
         if not links.is_complete:
             self.is_resolved = False
-            self._regroup(self.batches(COHORT_ROWS))
+            if self._for_replay:
+                self._regroup(self.batches(COHORT_ROWS))
             return
         parts = ((order_id, links.user_of(user, time)) for order_id, user, time in self._orders)
-        if orders := SharedOrders(parts, self._settings):
+        orders = SharedOrders(parts, self._settings)
+        self._orders, self.is_resolved = [], self._for_replay or not orders
+        if orders and self._for_replay:
             for cohort in self.cohorts:
                 orders.learn(cohort.batches(COHORT_ROWS))
             self._regroup(map(orders.apply, self.batches(COHORT_ROWS)))
-        self._orders = []
 
     def _regroup(self, batches: Iterable[HistoryRows]) -> None:
         cohorts = Cohorts(self._spill, self._settings, self._for_replay and self.is_resolved)

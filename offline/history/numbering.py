@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from touchline.offline.history.observed import Checked
 from touchline.offline.history.rows import LINES_PER_FILE, HistoryRows
 from touchline.streamer.events.decoding import Decoder
-from touchline.streamer.events.event import Event
 from touchline.streamer.events.fields import NO_FEATURES, Fields, parse_fields
 from touchline.streamer.settings import Settings
 
@@ -25,13 +25,10 @@ def is_idless(fields: Fields) -> bool:
 
 
 def idless_fields(rows: Checked) -> dict[int, Fields]:
-    """Return the fields of the rows that have no `event_id`, by index.
-
-    Only a row whose id looks like a content id is parsed again.
-    """
-    maybe = [at for at, event in enumerate(rows.events) if len(event.id) == _CONTENT_ID_LENGTH]
-    written = ((at, parse_fields(rows.part.records[at])) for at in maybe if rows.is_usable[at])
-    return {at: fields for at, fields in written if is_idless(fields)}
+    """Return the fields of the usable rows that have no `event_id`, by index."""
+    lengths = np.fromiter(map(len, rows.decoded.ids), np.int64, len(rows.written))
+    maybe = np.flatnonzero(rows.is_usable & (lengths == _CONTENT_ID_LENGTH)).tolist()
+    return {at: rows.written[at] for at in maybe if is_idless(rows.written[at])}
 
 
 def number_ties(parts: Iterable[HistoryRows], settings: Settings) -> Iterator[HistoryRows]:
@@ -55,17 +52,14 @@ def number_ties(parts: Iterable[HistoryRows], settings: Settings) -> Iterator[Hi
         yield part
 
 
-def name_flat_rows(
-    idless: dict[int, Fields], events: list[Event], decoder: Decoder
-) -> dict[int, bytes]:
+def name_flat_rows(idless: dict[int, Fields], ids: list[str], decoder: Decoder) -> dict[int, bytes]:
     """Gives the events at these indexes new ids, and returns records that hold those ids.
 
     A flat row has only the features that were asked for, so they must not shape its id.
     """
     bare = [msgspec.structs.replace(fields, features=NO_FEATURES) for fields in idless.values()]
-    for (at, fields), plain in zip(idless.items(), decoder.check_all(bare)[1], strict=True):
-        assert plain is not None
-        fields.event_id = events[at].id = plain.id
+    for (at, fields), plain in zip(idless.items(), decoder.check_all(bare).ids, strict=True):
+        fields.event_id = ids[at] = plain
     return {at: msgspec.json.encode(fields) for at, fields in idless.items()}
 
 

@@ -1,16 +1,17 @@
 """What is learned about a file while its rows are checked: counts, channels, links and spend."""
 
 from dataclasses import dataclass, field
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
+from touchline.models.grouping import numbered
 from touchline.models.journeys import Flags, Ints
 from touchline.offline.history.daily_spend import Timestamp
 from touchline.offline.readers.records import Records
+from touchline.streamer.events.decoded import Decoded
 from touchline.streamer.events.event import CONVERSION, REFUND, Event, unpack_features
-from touchline.streamer.events.fields import parse_fields
+from touchline.streamer.events.fields import Fields
 from touchline.streamer.events.times import NEVER
 
 
@@ -25,11 +26,11 @@ class Other(NamedTuple):
 
 
 class Checked(NamedTuple):
-    """Decoded rows. One that is not usable has a stand-in for its event, to be ordered by."""
+    """Decoded rows. One that is not usable may still have a time and a kind, to be ordered by."""
 
     part: Records
-    users: list[str]
-    events: list[Event]
+    written: list[Fields]
+    decoded: Decoded
     time: Ints
     kind: Ints
     is_usable: Flags
@@ -55,23 +56,27 @@ class Observed:
 
 def observe(rows: Checked, counts: Flags) -> Observed:
     """Describe rows. `counts` marks the usable ones that are not past `until` or in the future."""
-    part, users, events, time, kind, is_usable = rows
+    part, written, decoded, time, kind, is_usable = rows
     usable = int(is_usable.sum())
-    found = Observed(usable, len(events) - usable, part.skipped, unread_flag=part.unread_flag)
-    touches = list(compress(events, (is_usable & (kind < CONVERSION)).tolist()))
-    found.channels = {event.channel for event in touches}
-    packs = {event.features for event in touches}
-    found.features = {name for packed in packs for name in unpack_features(packed)}
+    found = Observed(usable, len(written) - usable, part.skipped, unread_flag=part.unread_flag)
+    is_touch, users = is_usable & (kind < CONVERSION), decoded.users
+    labels, packs = (
+        numbered(codes[is_touch])[0].tolist() for codes in (decoded.label, decoded.features)
+    )
+    found.channels = {label[0] for code in labels if (label := decoded.labels[code])}
+    found.features = {name for code in packs for name in unpack_features(decoded.packs[code])}
     found.has_conversions = bool((is_usable & (kind == CONVERSION)).any())
     if len(times := time[counts & (kind <= CONVERSION)]):
         found.first_time, found.last_time = int(times.min()), int(times.max())
     is_order = counts & ((kind == CONVERSION) | (kind == REFUND))
     found.first_touch = int(time[counts & (kind < CONVERSION)].min(initial=NEVER))
     found.first_order = int(time[is_order].min(initial=NEVER))
-    orders = ((users[at], events[at]) for at in np.flatnonzero(is_order).tolist())
-    found.orders = [(each.order_id, user, each.time) for user, each in orders if each.order_id]
+    orders = (at for at in np.flatnonzero(is_order).tolist() if decoded.order_ids[at])
+    found.orders = [(decoded.order_ids[at], users[at], time.item(at)) for at in orders]
     for at in np.flatnonzero(counts & (kind > CONVERSION) & (kind != REFUND)).tolist():
-        fields = parse_fields(part.records[at])
-        other = Other(part.lines[at], users[at], events[at], fields.timestamp, fields.currency)
+        fields = written[at]
+        other = Other(
+            part.lines[at], users[at], decoded.event(at), fields.timestamp, fields.currency
+        )
         found.others.append(other)
     return found

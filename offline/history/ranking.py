@@ -1,31 +1,31 @@
 """Checking a part of an event file, and giving each row its place in time."""
 
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 import polars as pl
+from msgspec.structs import replace
 
 from touchline.offline.history.numbering import featureless, idless_fields, name_flat_rows
 from touchline.offline.history.observed import Checked, Observed, observe
 from touchline.offline.history.rows import (
+    EVENT,
     LINES_PER_FILE,
     UNUSABLE,
+    event_columns,
     frame_of,
-    pack_event,
     sparse_records,
 )
 from touchline.offline.history.spill import SpilledRecords
 from touchline.offline.readers.records import Records
 from touchline.streamer.engine.admission import FUTURE_TOLERANCE
+from touchline.streamer.events.decoded import UNREAD, Decoded
 from touchline.streamer.events.decoding import Decoder
-from touchline.streamer.events.event import CONVERSION, IMPRESSION, SPEND, Event, Rejected
-from touchline.streamer.events.fields import parse_fields
+from touchline.streamer.events.event import CONVERSION, IMPRESSION, SPEND, Rejected
+from touchline.streamer.events.fields import Fields, parse_all
 from touchline.streamer.events.refusals import read_refusal
 from touchline.streamer.events.times import now
 from touchline.streamer.settings import Settings
-
-_UNREADABLE = Event(-1, IMPRESSION, "")
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,14 @@ class Ranker:
         A row holds its decoded event if its record is in the spill, and otherwise the record.
         """
         part = given.read() if isinstance(given, SpilledRecords) else given
-        users, decoded = Decoder(self.settings).decode_all(part.records)
-        rows = self._checked(part, users, decoded)
+        written = parse_all(part.records)
+        rows = self._checked(part, written, Decoder(self.settings).check_all(written))
         frame = self._with_idless(self._frame(rows), rows)
         if isinstance(given, SpilledRecords):
-            packed = pl.Series(list(map(pack_event, decoded)), dtype=pl.Binary)
             sizes = pl.Series(given.sizes, dtype=pl.Int64)
             starts = given.start + sizes.cum_sum() - sizes
-            frame = frame.with_columns(event=packed, start=starts, size=sizes.cast(pl.Int32))
+            events = frame_of(**event_columns(rows.decoded)).select(EVENT)
+            frame = frame.with_columns(*events, start=starts, size=sizes.cast(pl.Int32))
         else:
             frame = _with_records(frame, part)
         counts = rows.is_usable & (rows.time <= min(self.until, now() + FUTURE_TOLERANCE))
@@ -58,24 +58,26 @@ class Ranker:
 
     def rank_unchecked(self, part: Records) -> pl.DataFrame:
         """Make rows of records without decoding them. The engine will check them."""
-        count = len(part.records)
-        return _with_records(self._frame(self._checked(part, [""] * count, [None] * count)), part)
+        rows = self._checked(part, parse_all(part.records), Decoded.unread(len(part.records)))
+        return _with_records(self._frame(rows), part)
 
-    def _checked(self, part: Records, users: list[str], decoded: list[Event | None]) -> Checked:
-        events, is_usable = cast(list[Event], decoded.copy()), np.ones(len(decoded), np.bool_)
-        lenient = featureless(self.settings)
-        for at in [at for at, event in enumerate(decoded) if event is None]:
-            users[at], events[at] = _stand_in(part.records[at], lenient)
-            is_usable[at] = False
-        time = np.array([event.time for event in events], np.int64)
-        kind = np.array([event.kind for event in events], np.int64)
-        return Checked(part, users, events, time, kind, is_usable)
+    def _checked(self, part: Records, written: list[Fields], decoded: Decoded) -> Checked:
+        """Find each rejected row's user and time: a worker with other settings may take it."""
+        time, kind, lenient = decoded.time.copy(), decoded.kind.copy(), featureless(self.settings)
+        is_usable = kind != UNREAD
+        for at in np.flatnonzero(~is_usable).tolist():
+            try:
+                decoded.users[at], event = lenient.check(replace(written[at], currency=None))
+                time[at], kind[at] = event.time, event.kind
+            except Rejected:
+                kind[at] = IMPRESSION
+        return Checked(part, written, decoded, time, kind, is_usable)
 
     def _frame(self, rows: Checked) -> pl.DataFrame:
         return frame_of(
             rank=np.maximum(2 * rows.time + (rows.kind >= CONVERSION), UNUSABLE),
             place=np.array(rows.part.lines, np.int64) + self.file * LINES_PER_FILE,
-            user=rows.users,
+            user=rows.decoded.users,
             kind=rows.kind,
             idless=False,
         )
@@ -87,7 +89,7 @@ class Ranker:
         frame = frame.with_columns(frame["idless"].scatter(list(idless), True))
         if self.layout == "jsonl" or not self.settings.features:
             return frame
-        named = name_flat_rows(idless, rows.events, featureless(self.settings))
+        named = name_flat_rows(idless, rows.decoded.ids, featureless(self.settings))
         return frame.with_columns(record=sparse_records(named, frame.height))
 
     def _first_problem(self, rows: Checked) -> tuple[int, str] | None:
@@ -103,13 +105,3 @@ class Ranker:
 
 def _with_records(frame: pl.DataFrame, part: Records) -> pl.DataFrame:
     return frame.with_columns(pl.col("record").fill_null(pl.Series(part.records, dtype=pl.Binary)))
-
-
-def _stand_in(record: bytes, lenient: Decoder) -> tuple[str, Event]:
-    """Find a rejected row's user and time, since a worker with other settings may accept it."""
-    try:
-        fields = parse_fields(record)
-        fields.currency = None
-        return lenient.check(fields)
-    except Rejected:
-        return "", _UNREADABLE

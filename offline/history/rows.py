@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any, Self
 
 import msgspec
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from touchline.offline.history.spill import Spill
-from touchline.streamer.events.event import Event
+from touchline.streamer.events.decoded import UNREAD, Decoded
 
 UNUSABLE = -1  # the rank of an unreadable row
 LINES_PER_FILE = 2**40
@@ -22,20 +24,49 @@ COLUMNS = pl.Schema(
         "user": pl.String,
         "kind": pl.Int8,
         "idless": pl.Boolean,  # it has no event_id, so it counts even if another row equals it
-        "event": pl.Binary,  # packed; null or None if the record must be decoded
+        "id": pl.String,  # with the next five, the event. Null if the record must be decoded
+        "amount": pl.Int64,
+        "label": pl.String,  # the channel and the campaign, in JSON
+        "features": pl.String,
+        "refers_to": pl.String,
+        "order_id": pl.String,
         "record": pl.Binary,  # null if it lies in the spill
         "start": pl.Int64,
         "size": pl.Int32,
     }
 )
 
-pack_event = msgspec.msgpack.Encoder().encode
-_unpack_event = msgspec.msgpack.Decoder(Event | None).decode
+EVENT = ("id", "amount", "label", "features", "refers_to", "order_id")
+
+_decode_label = msgspec.json.Decoder(tuple[str, str] | None).decode
 
 
 def frame_of(**columns: Any) -> pl.DataFrame:
     """Build a frame of rows. Give each column as a list, or as one value for all rows."""
     return pl.DataFrame({name: columns.get(name) for name in COLUMNS}, COLUMNS)
+
+
+def event_columns(decoded: Decoded) -> dict[str, Any]:
+    def texts(values: list[str]) -> pl.Series | None:
+        return pl.Series(values, dtype=pl.String) if any(values) else None
+
+    labels = pl.Series([msgspec.json.encode(label).decode() for label in decoded.labels])
+    packs = texts(decoded.packs)
+    return {
+        "id": pl.Series(decoded.ids, dtype=pl.String).scatter(
+            np.flatnonzero(decoded.kind == UNREAD), None
+        ),
+        "amount": decoded.amount,
+        "label": labels.gather(decoded.label),
+        "features": None if packs is None else packs.gather(decoded.features),
+        "refers_to": texts(decoded.refers_to),
+        "order_id": texts(decoded.order_ids),
+    }
+
+
+def _coded(column: pl.Series, absent: str) -> tuple[NDArray[np.int32], list[str]]:
+    names = (column := column.fill_null(absent)).unique(maintain_order=True)
+    return column.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int32), names.to_list()
 
 
 def sparse_records(records: Mapping[int, bytes], count: int) -> pl.Series:
@@ -82,9 +113,27 @@ class HistoryRows:
     def last_time(self) -> int:
         return int(self.frame["rank"][-1]) // 2
 
-    def events(self) -> list[Event | None]:
+    def decoded(self) -> Decoded:
         """Return the events as they were decoded when the file was read."""
-        return list(map(_unpack_event, self.frame["event"].fill_null(pack_event(None)).to_list()))
+        frame, is_read = self.frame, self.frame["id"].is_not_null().to_numpy()
+
+        def texts(name: str) -> list[str]:
+            is_empty = frame[name].null_count() == len(self)
+            return [""] * len(self) if is_empty else frame[name].fill_null("").to_list()
+
+        label, labels = _coded(frame["label"], "null")
+        return Decoded(
+            self.users,
+            texts("id"),
+            np.where(is_read, frame["rank"].to_numpy() // 2, UNREAD),
+            np.where(is_read, frame["kind"].to_numpy().astype(np.int64), UNREAD),
+            frame["amount"].fill_null(0).to_numpy(writable=True),
+            label,
+            list(map(_decode_label, labels)),
+            *_coded(frame["features"], ""),
+            texts("refers_to"),
+            texts("order_id"),
+        )
 
     def position(self, index: int) -> dict[str, str | int]:
         """Where a row came from. In Parquet, `line` counts rows from 1."""
@@ -102,7 +151,5 @@ class HistoryRows:
         if not records:
             return self
         new = sparse_records(records, len(self))
-        event = pl.when(new.is_null() | keeps_events).then("event")
-        return replace(
-            self, frame=self.frame.with_columns(event, record=pl.coalesce(new, "record"))
-        )
+        id_ = pl.when(new.is_null() | keeps_events).then("id")
+        return replace(self, frame=self.frame.with_columns(id_, record=pl.coalesce(new, "record")))

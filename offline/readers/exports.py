@@ -31,6 +31,9 @@ def exported_records(
     for rows in _parquet_rows(source) if source.layout == "parquet" else lines:
         part = Records([], [])
         for record, line in zip(rows.records, rows.lines, strict=True):
+            if line in rows.converted:
+                part.add(record, line)
+                continue
             try:
                 events = convert(record)
             except Rejected as problem:

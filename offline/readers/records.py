@@ -1,6 +1,6 @@
 """What every reader of events gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -18,6 +18,7 @@ class Records:
     lines: list[int]
     unread_flag: str | None = None  # a column that seems to mark conversions, and is not mapped
     skipped: int = 0  # rows of another tool's format that mean nothing to attribution
+    converted: set[int] = field(default_factory=set)  # lines in our format, whatever the file's
 
     def add(self, record: bytes, line: int) -> None:
         self.records.append(record)

@@ -9,6 +9,15 @@ import msgspec
 from xxhash import xxh3_128_digest
 
 from touchline.offline.readers.records import Records
+from touchline.streamer.events.decoding import KINDS
+from touchline.streamer.events.event import SPEND, Rejected
+from touchline.streamer.events.fields import parse_all
+
+_PART_OF_A_DAY = Rejected(
+    "invalid",
+    "spend replaces its day's spend, of which this may be only a part; mend the file that it "
+    "came from, and send that again",
+)
 
 
 class _Reject(msgspec.Struct, gc=False):
@@ -46,6 +55,17 @@ def unwrapped(parts: Iterable[Records]) -> Iterator[Records]:
                 continue
             name = xxh3_128_digest(text)
             if reject.record and name not in seen:  # an erased user's has no record
-                kept.add(reject.record, line)
+                _add(kept, reject.record, line)
             seen.add(name)
         yield kept
+
+
+def _add(kept: Records, record: bytes, line: int) -> None:
+    (fields,) = parse_all([record])
+    kind = KINDS.get((fields.type or "").strip().lower())
+    if kind == SPEND:
+        kept.add_refused(record, _PART_OF_A_DAY, line)
+        return
+    kept.add(record, line)
+    if kind is not None and fields.event_id is not None:
+        kept.converted.add(line)

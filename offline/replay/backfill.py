@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from touchline.models.errors import TouchlineError
 from touchline.models.journeys import DAY
 from touchline.offline.history.loading import History
@@ -85,9 +87,7 @@ class Backfill:
     def advance(self, times: Sequence[int]) -> None:
         """After records with these times have been queued, let the workers forget what they can."""
         self._records += len(times)
-        for each in times:
-            if each > self._clock.stream_time:
-                self._clock.advance(each)
+        self._clock.advance(np.array(times, np.int64))
         until = min(self._clock.proven_time, self._history.last_time)
         is_due = until > self._settled_time + _STRETCH
         if not is_due or self._records - self._settled_records < _FEWEST_RECORDS:
@@ -95,7 +95,7 @@ class Backfill:
         self._sender.flush()
         self._settled_time, self._settled_records = until, self._records
         is_alone = sum(self._admin.end_offsets(self._partitions)) == self._records + self._written
-        # With its links and orders applied, a history that is alone in the topic needs no notes.
+        # A history that is alone in the topic, with no links or shared orders, needs no notes.
         if is_alone and self._history.is_resolved:
             self._settle(ANY_STATE, until)
         elif self._wait_for_workers():

@@ -4,33 +4,37 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
+from touchline.streamer.columnar.journeys import JourneyTable
 from touchline.streamer.engine.engine import Engine
-from touchline.streamer.engine.revision import stored_journeys
 from touchline.streamer.events.batch import Batch, Origin
-from touchline.streamer.events.control import ANY_STATE, Settled, heartbeat
-from touchline.streamer.events.cutting import UserJourney
+from touchline.streamer.events.control import ANY_STATE, Settled
 from touchline.streamer.events.feed import ERASED, REJECTS, Message
 from touchline.streamer.events.routing import route
 from touchline.streamer.events.times import NEVER
 from touchline.streamer.state.erasures import ERASING, SWEEPING, erasures_in
 from touchline.streamer.state.partition import OUTBOX, Partition
 from touchline.streamer.stores.memory import MemoryStore
-from touchline.streamer.totals.keys import Totals
-
-_USERS_AT_ONCE = 20_000
+from touchline.streamer.totals.columns import Columns
+from touchline.streamer.totals.tally import Tally
 
 Sink = Callable[[Sequence[Message]], None]
 
 
 @dataclass
 class ReplayResult:
-    totals: Totals = field(default_factory=Totals)
+    tally: Tally = field(default_factory=Tally)
     time: int = -1  # when the history ends
     first_problem: str | None = None  # why the first rejected record was
 
+    @cached_property
+    def totals(self) -> Columns:
+        """Once all has been added."""
+        return self.tally.columns()
+
     def add(self, later: "ReplayResult") -> None:
-        self.totals.add(later.totals.items())
+        self.tally.add_all(later.tally)
         self.time = max(self.time, later.time)
         self.first_problem = self.first_problem or later.first_problem
 
@@ -57,15 +61,15 @@ class CohortRun:
         )
         self._store = MemoryStore()
         self._partitions = [
-            Partition(self._store, n, partitions, result.totals) for n in range(partitions)
+            Partition(self._store, n, partitions, result.tally) for n in range(partitions)
         ]
         self._parcels: dict[int, list[bytes | None]] = defaultdict(list)
 
     def run(self, number: int, batch: Batch) -> None:
         """Commit a batch, and deliver at once the notes that it causes."""
         if batch.settled and batch.records and not self._is_resolved:
-            self.run(number, batch._replace(settled=None))
-            batch = Batch([], 0, _no_origin, settled=batch.settled)
+            self.run(number, batch._replace(settled=None, clock=-1))
+            batch = Batch([], 0, _no_origin, settled=batch.settled, clock=batch.clock)
         self._commit(number, batch)
         while self._parcels:
             receiver = next(iter(self._parcels))
@@ -77,23 +81,21 @@ class CohortRun:
         self._result.time = max(end or 0, *clocks)
         for number in range(len(self._partitions)):
             settled = Settled(ANY_STATE, -1, erasures_in(self._table(number, ERASING)))
-            self.run(number, Batch([heartbeat(self._result.time)], 0, _no_origin, settled=settled))
+            if (
+                settled.erasures
+                or self._partitions[number].position.timeout_clock < self._result.time
+            ):
+                self.run(number, Batch([], 0, _no_origin, settled=settled, clock=self._result.time))
         if self._sink is not None:
             names = (
                 name for n in range(len(self._partitions)) for name in self._table(n, SWEEPING)
             )
             self._sink([(ERASED, name, None) for name in names])
 
-    def unfinished(self) -> Iterator[list[UserJourney]]:
+    def unfinished(self) -> Iterator[JourneyTable]:
         """The journeys that could still have changed."""
         for partition in self._partitions:
-            users, unpack = partition.all_users(), partition.packer.events
-            for start in range(0, len(users), _USERS_AT_ONCE):
-                yield [
-                    (user.id, journey)
-                    for user in map(partition.user_from, users[start : start + _USERS_AT_ONCE])
-                    for journey in stored_journeys(user, unpack(user), self._engine.limits)
-                ]
+            yield from self._engine.stored_journeys(partition)
 
     def _table(self, number: int, name: str) -> list[str]:
         return list(self._store.snapshot(number, (name,)).tables[name])

@@ -3,19 +3,13 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import msgspec
-
 from touchline.models.bundle import ModelBundle
 from touchline.offline.replay.cohort_run import CohortRun, ReplayResult, Sink
 from touchline.offline.replay.sources import Cohort
+from touchline.streamer.columnar.journeys import JourneyTable
 from touchline.streamer.engine.engine import Engine, Observer
-from touchline.streamer.events.cutting import UserJourney
 from touchline.streamer.events.feed import Message
 from touchline.streamer.settings import Settings
-
-# JSON, because the costs of joined clicks can outgrow msgpack's 64 bits, and pickle is slow.
-_pack_journeys = msgspec.json.Encoder().encode
-_unpack_journeys = msgspec.json.Decoder(list[UserJourney]).decode
 
 
 class Plan(NamedTuple):
@@ -29,7 +23,7 @@ class _Held(NamedTuple):
     """What another process would have given the sink, the observer and the progress bar."""
 
     messages: list[Message]
-    journeys: list[bytes]
+    journeys: list[JourneyTable]
     counts: list[int]
 
 
@@ -63,8 +57,8 @@ class Replayer:
         if self._sink is not None:
             self._sink(held.messages)
         if self._observe is not None:
-            for packed in held.journeys:
-                self._observe(_unpack_journeys(packed))
+            for journeys in held.journeys:
+                self._observe(journeys)
         self._advance(sum(held.counts))
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -82,7 +76,7 @@ class _Remote:
             plan,
             ModelBundle.from_files(model_files, "cpu") if model_files else None,
             (lambda messages: self._held.messages.extend(messages)) if sinks else None,
-            (lambda owned: self._held.journeys.append(_pack_journeys(owned))) if observes else None,
+            (lambda journeys: self._held.journeys.append(journeys)) if observes else None,
             lambda count: self._held.counts.append(count),
         )
 

@@ -43,6 +43,7 @@ class FileCohort:
 
     spilled: SpilledCohort
     batch_rows: int
+    end: int  # of the history
 
     def __iter__(self) -> Iterator[tuple[int, Batch]]:
         offset = 0
@@ -50,10 +51,12 @@ class FileCohort:
             offset += len(rows)
             records = cast(Sequence[bytes], rows)  # few are ever looked at
             # Rows are in order, so nothing is to come from before the last.
-            time = NEVER if offset == self.spilled.rows else min(rows.last_time, now())
-            settled = Settled(ANY_STATE, time, is_sorted=True)
-            decoded = rows.users, rows.events()
-            yield 0, Batch(records, offset, _located_in(rows), decoded, settled=settled)
+            is_last = offset == self.spilled.rows
+            settled = Settled(
+                ANY_STATE, NEVER if is_last else min(rows.last_time, now()), is_sorted=True
+            )
+            clock = self.end if is_last else -1
+            yield 0, Batch(records, offset, _located_in(rows), rows.decoded(), None, settled, clock)
 
 
 @contextmanager
@@ -65,8 +68,8 @@ def open_source(
         yield Source(lambda: [recorded_batches(paths, settings, until)], partitions, end=until)
         return
     with open_files(paths, settings, until, spend, for_replay=True) as history:
-        cohorts = [FileCohort(each, COHORT_ROWS) for each in history.cohorts]
         end = max(until or 0, history.last_time)
+        cohorts = [FileCohort(each, COHORT_ROWS, end) for each in history.cohorts]
         yield Source(
             lambda: cohorts,
             1,

@@ -7,18 +7,15 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
 from touchline.models.errors import TouchlineError
 from touchline.models.incremental.evidence import Evidence, Experiment, History, KindRule, Orders
 from touchline.models.journeys import DAY, Flags, Floats, Journeys
 from touchline.offline.replay.run import replay, warn_of_rejects
 from touchline.offline.replay.sources import Source
-from touchline.streamer.engine.scoring import to_arrays, user_hash
-from touchline.streamer.events.cutting import CONVERTED, Journey, UserJourney
+from touchline.streamer.columnar.journeys import JourneyTable
 from touchline.streamer.events.times import Calendar
 from touchline.streamer.settings import Settings, format_duration
-from touchline.streamer.totals.columns import Columns
 from touchline.streamer.totals.unseen import activity_of
 
 log = logging.getLogger(__name__)
@@ -95,7 +92,7 @@ def assemble(
     log.info("%s of %s journeys are used", f"{len(dataset.matured):,}", f"{sample.seen:,}")
     evidence = replace(
         dataset.evidence,
-        activity=activity_of(Columns.of(run.totals)),
+        activity=activity_of(run.totals),
         experiments=experiments,
         kinds=[KindRule(**rule.model_dump()) for rule in settings.channel_kinds],
         day_of=Calendar(settings.timezone).day,
@@ -116,20 +113,23 @@ class _Sample:
         self._touches = np.zeros(2)
         self._untouched: list[tuple[float, int, int]] = []  # a draw, a user and a time
 
-    def add(self, owned: list[UserJourney]) -> None:
-        kept, draws = [], []
-        for user_id, journey in owned:
-            self.seen += bool(journey.touches)
-            draw = xxh3_64_intdigest(user_id.encode(), self._seed) / 2**64
-            if draw < self.rates[journey.status == CONVERTED] and self._is_wanted(journey):
-                kept.append((user_id, journey))
-                draws.append(draw)
-            elif draw < self.rates[True] and not journey.touches:
-                self._untouched.append((draw, user_hash(user_id), journey.ends_at))
-                self._touches[1] += 1
-        if kept or not self._parts:
-            self._parts.append((part := to_arrays(kept, self._features), np.array(draws)))
-            self._touches += _touches_by_outcome(part)
+    def add(self, journeys: JourneyTable) -> None:
+        is_touched, draws = journeys.lengths > 0, journeys.user_hashes(self._seed) / 2**64
+        self.seen += int(is_touched.sum())
+        is_drawn = draws < np.where(journeys.converted, self.rates[True], self.rates[False])
+        bare = journeys.take(is_bare := is_drawn & ~is_touched)
+        self._untouched += zip(
+            draws[is_bare].tolist(), bare.user_hashes().tolist(), bare.ends_at.tolist(), strict=True
+        )
+        kept = np.flatnonzero(is_drawn & is_touched)
+        part = journeys.take(kept).arrays(self._features)
+        if self._preset == "paper":
+            is_brief = part.time[part.last] - part.time[part.first] <= 14 * DAY
+            is_wanted = is_brief & (part.lengths >= 3) & (part.lengths <= 20)
+            part, kept = part.take(is_wanted), kept[is_wanted]
+        self._parts.append((part, draws[kept]))
+        self._touches += _touches_by_outcome(part)
+        self._touches[1] += len(bare)
         while (too_many := self._touches > MAX_TOUCHES[self._preset]).any():
             self.rates = (np.where(too_many, _THINNING, 1) * self.rates).tolist()
             self.rates[False] = min(self.rates)
@@ -138,7 +138,7 @@ class _Sample:
 
     def dataset(self, end: int, timeout: int) -> Dataset:
         if not self._parts:
-            self.add([])
+            self.add(JourneyTable.empty())
         journeys = self._thin()
         # One order, however the history was batched or partitioned.
         order = np.lexsort((journeys.user, journeys.time[journeys.first]))
@@ -150,12 +150,6 @@ class _Sample:
         )
         evidence = Evidence(untouched=orders, timeout=timeout, positive_rate=positive)
         return Dataset(journeys.take(order), negative / positive, end, timeout, evidence)
-
-    def _is_wanted(self, journey: Journey) -> bool:
-        touches = journey.touches
-        if self._preset != "paper":
-            return bool(touches)
-        return 3 <= len(touches) <= 20 and touches[-1].time - touches[0].time <= 14 * DAY
 
     def _thin(self) -> Journeys:
         journeys = Journeys.concatenate([part for part, _ in self._parts])

@@ -17,19 +17,10 @@ _time = itemgetter(0)
 
 
 class Holdings:
-    """The result of any calls depends only on the events that are held, not on their order.
+    """The result of any calls depends only on the events that are held, not on their order."""
 
-    `on_count` is told of each event that comes to stand (1) or ceases to (-1).
-    """
-
-    def __init__(
-        self,
-        events: Iterable[Event],
-        rare: RareState,
-        timeout: int,
-        on_count: Callable[[Event, int], None] = lambda *_: None,
-    ) -> None:
-        self._rare, self._timeout, self._on_count = rare, timeout, on_count
+    def __init__(self, events: Iterable[Event], rare: RareState, timeout: int) -> None:
+        self._rare, self._timeout = rare, timeout
         self._standing = {event.id: event for event in chain(events, rare.copies)}
         self._standing |= {_name(refund): refund for refund in rare.refunds}
         self._spares: dict[str, list[Event]] = defaultdict(list)
@@ -132,11 +123,9 @@ class Holdings:
             self._spares[name] = spares
         if old is not None and old is not new:
             self._unindex(self._standing.pop(name))
-            self._on_count(old, -1)
         if new is not None and old is not new:
             self._standing[name] = new
             self._index(new)
-            self._on_count(new, 1)
 
     def _orders_affected(self, event: Event) -> list[str]:
         if event.order_id:

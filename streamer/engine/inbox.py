@@ -1,27 +1,32 @@
 """A stretch of records as a list of things to do: events, notes and records to reject."""
 
 from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
 
 from touchline.streamer.events import notes_1
 from touchline.streamer.events.batch import Origin, Stretch
 from touchline.streamer.events.control import Heartbeat, Parcel, Settled
+from touchline.streamer.events.decoded import UNREAD, Decoded
 from touchline.streamer.events.decoding import Decoder
-from touchline.streamer.events.event import IDENTIFY, Event, Rejected
+from touchline.streamer.events.event import Rejected
 from touchline.streamer.events.notes import Forward, LinkNote, Move, Note, Report, Ruling
 from touchline.streamer.events.refusals import user_named_in
-from touchline.streamer.events.user_ids import UserKey, id_of_order, key_of, keys_of
+from touchline.streamer.events.user_ids import id_of_order
 from touchline.streamer.state.position import Position
 
 Other = LinkNote | Report | Ruling | Heartbeat | Rejected
 
 
 class Inbox:
-    """Each item has a key, an id and an event. Where the event is None, see `others`.
+    """One partition's items. Those that are no events are in `others`.
 
     Parcels are opened, and the notes that were heard before are left out.
     """
 
-    def __init__(self, stretch: Stretch, decoder: Decoder, position: Position) -> None:
+    def __init__(self, stretch: Stretch, position: Position, first: int) -> None:
+        """Its items are the turn's rows from `first` on."""
         self.stretch = stretch
         self.forwards: dict[int, Forward] = {}
         self.others: dict[int, Other] = {}
@@ -30,20 +35,7 @@ class Inbox:
         self._records = stretch.batch.records
         if stretch.control:
             self._open(position)
-        self.ids, self.events = self._decode(decoder)
-        self.keys = keys_of(self.ids)
-        for item, other in self.others.items():
-            if isinstance(other, Move | Report):
-                self.keys[item] = key_of(
-                    other.user_id if isinstance(other, Move) else id_of_order(other.order_id)
-                )
-            elif not isinstance(other, Heartbeat | Rejected):
-                self.keys[item] = other.to
-
-    def users(self) -> set[UserKey]:
-        linked = [key_of(e.refers_to) for e in self.events if e is not None and e.kind == IDENTIFY]
-        settled = self.stretch.settled
-        return {*self.keys, *linked, *(key for key, _ in (settled.erasures if settled else ()))}
+        self.rows = slice(first, first + len(self._records))
 
     def record(self, item: int) -> bytes | None:
         return self._records[item]
@@ -88,21 +80,46 @@ class Inbox:
             self.moved_by_format_1 += len(record.events)
         return list(filter(None, [notes_1.upgraded(record)]))
 
-    def _decode(self, decoder: Decoder) -> tuple[list[str], list[Event | None]]:
-        records, others = self._records, self.others
-        unread = (
-            [None if at in others else r for at, r in enumerate(records)] if others else records
-        )
-        known = self.stretch.batch.decoded or decoder.decode_all(unread)
-        ids, events = list(known[0]), list(known[1])
-        for item in [at for at, event in enumerate(events) if event is None and at not in others]:
-            try:
-                ids[item], events[item] = decoder.decode(records[item])
-            except Rejected as problem:
-                # A copy, since the traceback would keep the whole batch alive.
-                others[item] = Rejected(problem.reason, problem.message)
-                ids[item] = user_named_in(records[item])
+    def _to_decode(self) -> Sequence[bytes | None]:
+        if not self.others:
+            return self._records
+        return [b"{}" if at in self.others else each for at, each in enumerate(self._records)]
+
+    def _complete(self, decoded: Decoded, decoder: Decoder) -> None:
+        """Name the user of each item that has one, and find out why a record was not decoded."""
+        rows, users, events, first = [], [], [], self.rows.start
+        for item in np.flatnonzero(decoded.kind[self.rows] == UNREAD).tolist():
+            match self.others.get(item):
+                case Move(user_id=user_id):
+                    decoded.users[first + item] = user_id
+                case Report(order_id=order_id):
+                    decoded.users[first + item] = id_of_order(order_id)
+                case Heartbeat(time=time):
+                    decoded.time[first + item] = time
+                case None:
+                    try:
+                        user_id, event = decoder.decode(self._records[item])
+                    except Rejected as problem:
+                        # A copy, since the traceback would keep the whole batch alive.
+                        self.others[item] = Rejected(problem.reason, problem.message)
+                        decoded.users[first + item] = user_named_in(self._records[item])
+                    else:
+                        rows.append(first + item)
+                        users.append(user_id)
+                        events.append(event)
+        decoded.put(rows, users, events)
         for item, forward in self.forwards.items():
-            if (event := events[item]) is not None and forward.via:
-                ids[item], event.via = forward.user_id, forward.via
-        return ids, events
+            if forward.via and item not in self.others:
+                decoded.users[first + item], decoded.via[first + item] = (
+                    forward.user_id,
+                    forward.via,
+                )
+
+
+def decode_together(inboxes: Sequence[Inbox], decoder: Decoder) -> Decoded:
+    decoded = inboxes[0].stretch.batch.decoded if len(inboxes) == 1 else None
+    if decoded is None:
+        decoded = decoder.decode_all(list(chain(*map(Inbox._to_decode, inboxes))))
+    for inbox in inboxes:
+        inbox._complete(decoded, decoder)
+    return decoded

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from touchline.models.journeys import DAY
-from touchline.streamer.events.cutting import CONVERTED, Journey
 from touchline.streamer.settings import Settings
 
 MAX_USER_EVENTS, MAX_USER_REFUNDS = 20_000, 20_000
@@ -24,9 +23,6 @@ class Limits(NamedTuple):
     def kept_for(self, is_order: bool) -> int:
         """How long a journey is kept after its end."""
         return self.lateness + (self.refund_window if is_order else 0)
-
-    def expiry(self, journey: Journey) -> int:
-        return journey.ends_at + self.kept_for(journey.status == CONVERTED)
 
     def backfill_age(self, is_order: bool) -> int:
         """An event that is further than this behind stream time is old history coming in."""

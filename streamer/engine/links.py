@@ -62,7 +62,7 @@ class Links:
 
     def catch_up(self, key: UserKey, rare: RareState) -> None:
         """Pass on what format 1 left with a linked id, so that a repeat finds its original."""
-        if events := self._release(key):
+        if self._transaction.revision_of(key).events and (events := self._release(key)):
             self._move(key, rare, events)
 
     def erase(self, key: UserKey, time: int) -> None:
@@ -95,7 +95,7 @@ class Links:
     def receive(self, key: UserKey, note: LinkNote) -> None:
         revision = self._transaction.revision_of(key)
         rare = revision.rare
-        own_id = rare.own_id or revision.stored.id
+        own_id = rare.own_id or revision.id
         match note:
             case Move() if not self.refuse(key, note.device, note.events):
                 others = [hop for hop in rare.devices if hop != note.device.hop]

@@ -1,29 +1,117 @@
-"""Turning a transaction's changed journeys into records for the feed."""
+"""Turning a turn's changed journeys into records for the feed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
+from itertools import islice, repeat
 
-from touchline.streamer.engine.outcome import Change
+import numpy as np
+
+from touchline.models.catalog import CAUSAL_MODEL
+from touchline.models.journeys import Categories, Floats, Ints
+from touchline.streamer.columnar import events
+from touchline.streamer.columnar.cutting import IS_TRUNCATED, STATUS
+from touchline.streamer.columnar.journeys import JourneyTable, in_money
+from touchline.streamer.columnar.users import IS_ERASED, PART
 from touchline.streamer.events import feed
-from touchline.streamer.events.cutting import CONVERTED, OPEN
+from touchline.streamer.events.event import STATUSES
+from touchline.streamer.events.times import to_datetimes
 from touchline.streamer.events.user_ids import ERASED
+from touchline.streamer.state.position import Position
+
+_TOPICS = feed.TIMEOUTS, feed.ATTRIBUTIONS  # by whether the journey converted
 
 
-def announce(changes: Iterable[Change], revision: int) -> list[feed.Message]:
-    """At most one message for each journey: closed, revised, retracted or erased."""
-    messages: dict[str, feed.Message] = {}
-    for change in changes:
-        user_id, old, new = change.user_id, change.old, change.new
-        if user_id.startswith(ERASED):
-            continue
-        if new is not None and new.status != OPEN:
-            id_ = feed.journey_id(user_id, new)
-            write = feed.attribution if new.status == CONVERTED else feed.timeout
-            messages[id_] = write(user_id, id_, new, revision)
-        elif old is not None and change.is_erased:
-            id_ = feed.journey_id(user_id, old)
-            if old.status != OPEN or id_ in messages:
-                messages[id_] = feed.tombstone(id_, old)
-        elif old is not None and old.status != OPEN:
-            id_ = feed.journey_id(user_id, old)
-            messages[id_] = feed.retraction(user_id, id_, old, revision)
-    return list(messages.values())
+def announce(
+    closed: JourneyTable, probabilities: Floats, gone: JourneyTable, positions: Sequence[Position]
+) -> list[list[feed.Message]]:
+    """Each partition's messages, with at most one for each journey.
+
+    `closed` are to be published, and `gone` are versions that may have been and no longer hold.
+    """
+    revisions = np.array([at.revision for at in positions])
+    found: list[dict[str, feed.Message]] = [{} for _ in positions]
+
+    def add(journeys: JourneyTable, records: Iterator[bytes | None]) -> None:
+        topics = map(_TOPICS.__getitem__, journeys.converted.tolist())
+        parts, messages = (
+            journeys.of_user(PART).tolist(),
+            zip(topics, journeys.ids, records, strict=False),
+        )
+        for part, user_id, message in zip(parts, journeys.user_ids, messages, strict=True):
+            if not user_id.startswith(ERASED):
+                found[part][message[1]] = message
+
+    if len(gone):
+        heads = _heads(gone, revisions, ["retracted"] * len(gone))
+        add(gone, map(feed.encode, map(feed.Head, *heads)))
+    is_erased = closed.of_user(IS_ERASED) != 0
+    if is_erased.any():
+        # An erasure closes the open journey too, which nobody has heard of.
+        clocks = np.array([at.timed_out_until for at in positions])[closed.of_user(PART)]
+        is_known = closed.converted | (closed.ends_at < clocks) | np.isin(closed.ids, gone.ids)
+        add(closed.take(is_erased & is_known), repeat(None))
+    if len(won := closed.take(closed.converted & ~is_erased)):
+        add(won, map(feed.encode, _attributions(won, revisions)))
+    if len(lost := closed.take(chosen := ~closed.converted & ~is_erased)):
+        add(lost, map(feed.encode, _timeouts(lost, revisions, probabilities[chosen])))
+    return [list(each.values()) for each in found]
+
+
+def _heads(
+    journeys: JourneyTable, revisions: Ints, statuses: list[str] | None = None
+) -> tuple[Iterator[int], list[str], list[int], list[str], list[str]]:
+    statuses = statuses or [STATUSES[journeys[STATUS][0]]] * len(journeys)
+    own = revisions[journeys.of_user(PART)].tolist()
+    return repeat(feed.SCHEMA), journeys.ids, own, statuses, journeys.user_ids
+
+
+def _timeouts(journeys: JourneyTable, revisions: Ints, chances: Floats) -> Iterator[feed.Timeout]:
+    channels, ends = (
+        _names(journeys.channels_and_campaigns()[0]),
+        journeys.lengths.cumsum().tolist(),
+    )
+    return map(
+        feed.Timeout,
+        *_heads(journeys, revisions),
+        [channels[start:end] for start, end in zip([0, *ends], ends, strict=False)],
+        to_datetimes(journeys.started_at),
+        to_datetimes(journeys.ends_at),
+        chances.tolist(),  # NaN is written as null
+    )
+
+
+def _attributions(journeys: JourneyTable, revisions: Ints) -> Iterator[feed.Attribution]:
+    heap, credits = journeys.table.heap, list(journeys.credits())
+    channels, campaigns = map(_names, journeys.channels_and_campaigns())
+    touches = map(
+        feed.Touch,
+        heap.strings(journeys.of_touches(events.ID)),
+        to_datetimes(journeys.of_touches(events.TIME)),
+        channels,
+        [campaign or None for campaign in campaigns],
+        journeys.clicked.tolist(),
+        journeys.cost.tolist(),
+        [shares for credit in credits for shares in credit.shares[:-1]],
+    )
+    conversions = map(
+        feed.Conversion,
+        heap.strings(journeys.of_conversion(events.ID)),
+        to_datetimes(journeys.ends_at),
+        journeys.value.tolist(),
+        [each or None for each in in_money(journeys.of_conversion(events.REFUNDED)).tolist()],
+        [each or None for each in heap.strings(journeys.of_conversion(events.ORDER_ID))],
+    )
+    return map(
+        feed.Attribution,
+        *_heads(journeys, revisions),
+        conversions,
+        [list(islice(touches, length)) for length in journeys.lengths.tolist()],
+        [credit.shares[-1].get(CAUSAL_MODEL) for credit in credits],
+        [credit.probability for credit in credits],
+        [credit.scheme.model_version for credit in credits],
+        (journeys[IS_TRUNCATED] != 0).tolist(),
+    )
+
+
+def _names(column: Categories) -> list[str]:
+    names: list[str] = np.array(column.names, object)[column.codes].tolist()
+    return names

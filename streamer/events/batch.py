@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from touchline.streamer.events.control import ANY_STATE, PREFIX, Control, Settled, parse_control
-from touchline.streamer.events.event import Event
+from touchline.streamer.events.decoded import Decoded
 from touchline.streamer.events.notes import Place
 
 
@@ -27,10 +27,10 @@ class Batch(NamedTuple):
     records: Sequence[bytes | None]
     next_offset: int
     origin: Callable[[int], Origin]  # looks up a record's origin by index, which is seldom needed
-    # Each record's user id and event, where the source has checked it already.
-    decoded: tuple[Sequence[str], Sequence[Event | None]] | None = None
+    decoded: Decoded | None = None  # where the source has checked the records already
     bookmark: Callable[[int], Bookmark] | None = None  # without it, offsets run on with no gap
     settled: Settled | None = None  # what follows the last record
+    clock: int = -1  # as a heartbeat after the last record
 
 
 class Stretch(NamedTuple):

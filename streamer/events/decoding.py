@@ -1,13 +1,19 @@
 """From a record's bytes to a checked event. Every event, from any source, passes here."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
+from itertools import repeat
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 from xxhash import xxh3_128_hexdigest
 
+from touchline.models.journeys import Flags, Floats, Ints
+from touchline.streamer.events.decoded import UNREAD, Codes, Decoded
 from touchline.streamer.events.event import (
     BASELINE,
     CLICK,
@@ -28,6 +34,7 @@ from touchline.streamer.events.event import (
 )
 from touchline.streamer.events.fields import (
     MAX_TEXT,
+    ORDINARY_AMOUNT,
     Fields,
     checked_amount,
     checked_text,
@@ -47,9 +54,8 @@ KINDS = {"impression": IMPRESSION, "click": CLICK, "conversion": CONVERSION}
 KINDS |= {"spend": SPEND, "identify": IDENTIFY, "refund": REFUND, "erase": ERASE}
 _RESERVED = frozenset({UNATTRIBUTED, BASELINE, UNSCORED})
 _CACHED_NAMES, _CACHED_FEATURES = 16_384, 8192
+_FEW = 24  # records, which are quicker to check one by one
 _SHORT_FEATURES = 1024  # bytes. Longer ones are not cached, which bounds the cache's memory
-
-Decoded = tuple[list[str], list[Event | None]]
 
 
 class Decoder:
@@ -70,7 +76,7 @@ class Decoder:
         return self.check(parse_fields(record))
 
     def decode_all(self, records: Sequence[bytes | None]) -> Decoded:
-        """Each record's user id and event, or no event where `decode` would raise."""
+        """A row is UNREAD where `decode` would raise."""
         return self.check_all(parse_all(records))
 
     def check(self, fields: Fields) -> tuple[str, Event]:
@@ -81,29 +87,66 @@ class Decoder:
         return self._check(fields, time_or_none(fields.timestamp, self._zone))
 
     def check_all(self, written: list[Fields]) -> Decoded:
-        """Each user id and event, or no event where `check` would raise."""
+        """A row is UNREAD where `check` would raise."""
         times = parse_times([fields.timestamp for fields in written], self._zone)
-        ids, events, check = list[str](), list[Event | None](), self._check
-        for fields, time in zip(written, times, strict=True):
+        if len(written) > _FEW:
+            decoded, is_done = self._check_touches(written, times)
+            others = np.flatnonzero(~is_done)
+        else:
+            decoded, others = Decoded.unread(len(written)), np.arange(len(written))
+        decoded.kind[others] = decoded.time[others] = UNREAD
+        rows, users, events = [], [], []
+        for row, time in zip(others.tolist(), times[others].tolist(), strict=True):
             try:
-                user_id, event = check(fields, time)
+                user_id, event = self._check(written[row], None if time == UNREAD else time)
             except Rejected:
-                ids.append("")
-                events.append(None)
+                decoded.users[row] = ""
             else:
-                ids.append(user_id)
+                rows.append(row)
+                users.append(user_id)
                 events.append(event)
-        return ids, events
+        decoded.put(rows, users, events)
+        return decoded
+
+    def _check_touches(self, written: list[Fields], times: Ints) -> tuple[Decoded, Flags]:
+        """Column by column. Also returns which rows are ordinary touches, and so need no more."""
+        count = len(written)
+        kinds = map(KINDS.get, [fields.type or "" for fields in written], repeat(UNREAD))
+        kind = np.fromiter(kinds, np.int64, count)
+        users = ["" if (text := f.user_id) is None else str(text).strip() for f in written]
+        ids = ["" if (text := f.event_id) is None else str(text).strip() for f in written]
+        is_done = (kind >= 0) & (kind < CONVERSION) & (times >= 0) & _fit(users) & _fit(ids)
+
+        named = [(fields.channel, fields.campaign) for fields in written]
+        label, labels = _each_distinct(lambda pair: self._names(*pair), named, is_done)
+        features, packs = np.zeros(count, np.int32), [""]
+        if self._features:
+            raw = [b"" + fields.features for fields in written]
+            features, packs = _each_distinct(self._pack, raw, is_done)
+
+        cost = _numbers([fields.cost or 0 for fields in written])
+        is_done &= (cost >= 0) & (cost < ORDINARY_AMOUNT)
+        if any(currencies := [fields.currency for fields in written]):
+            currency, foreign = _each_distinct(self._foreign, currencies, is_done)
+            is_done &= ~np.array(foreign, object).astype(np.bool_)[currency] | (cost == 0)
+        amount = np.floor(np.where(is_done, cost, 0) * 1e6 + 0.5).astype(np.int64)
+
+        refers_to = [""] * count
+        for row in np.flatnonzero(is_done & (kind == CLICK)).tolist():
+            try:
+                refers_to[row] = _referred_to(written[row])
+            except Rejected:
+                is_done[row] = False
+        packs = [each or "" for each in packs]
+        columns = times.copy(), kind, amount, label, labels, features, packs
+        return Decoded(users, ids, *columns, refers_to, [""] * count), is_done
 
     def _check(self, fields: Fields, time: int | None) -> tuple[str, Event]:
         kind = KINDS.get(fields.type)  # type: ignore[arg-type]
         if kind is None:
             kind = _kind(fields.type)
-        user_id, event_id = fields.user_id, fields.event_id
-        if type(user_id) is type(event_id) is str and len(user_id) + len(event_id) <= MAX_TEXT:
-            user_id, event_id = user_id.strip(), event_id.strip()
-        else:
-            user_id, event_id = checked_text(user_id, "user_id"), checked_text(event_id, "event_id")
+        user_id = checked_text(fields.user_id, "user_id")
+        event_id = checked_text(fields.event_id, "event_id")
         if not user_id and kind not in (SPEND, REFUND):
             raise missing("user_id")
         if time is None:
@@ -111,22 +154,10 @@ class Decoder:
 
         if kind < CONVERSION:
             channel, campaign = self._names(fields.channel, fields.campaign)
-            if not (cost := fields.cost):
-                amount = 0
-            elif fields.currency:
-                amount = self._money(cost, "cost", fields.currency)
-            else:
-                amount = checked_amount(cost, "cost")
-            features = ""
-            if self._features:
-                written = b"" + fields.features  # in half the time that `bytes` takes
-                is_short = len(written) <= _SHORT_FEATURES
-                features = (self._pack_short_features if is_short else self._pack_features)(written)
-            event = Event(time, kind, event_id, amount, channel, campaign, features)
-            if kind == CLICK:
-                event.refers_to = checked_text(fields.impression_id, "impression_id")
-                if not event.refers_to and (visit := checked_text(fields.visit_id, "visit_id")):
-                    event.refers_to = VISIT + visit
+            amount = self._money(fields.cost or 0, "cost", fields.currency)
+            features = self._pack(bytes(fields.features)) if self._features else ""
+            refers_to = _referred_to(fields) if kind == CLICK else ""
+            event = Event(time, kind, event_id, amount, channel, campaign, features, refers_to)
         else:
             event = Event(time, kind, event_id)
             user_id = self._check_other(fields, user_id, event)
@@ -165,7 +196,7 @@ class Decoder:
 
     def _money(self, written: str | float, field: str, currency: str | None) -> int:
         amount = checked_amount(written, field)
-        if currency and amount and (code := currency.strip().upper()) not in ("", self._currency):
+        if amount and (code := self._foreign(currency)):
             if code not in self._rates:
                 fix = f"totals are in {self._currency}; change `currency`, or add it to `rates`"
                 raise unusable("currency", currency, fix)
@@ -173,6 +204,53 @@ class Decoder:
                 amount * self._rates[code] / MILLIONTHS, f"{field} after conversion"
             )
         return amount
+
+    def _foreign(self, currency: str | None) -> str:
+        """A currency's code, or "" if it is that of the totals."""
+        code = (currency or "").strip().upper()
+        return "" if code == self._currency else code
+
+    def _pack(self, features: bytes) -> str:
+        is_short = len(features) <= _SHORT_FEATURES
+        return (self._pack_short_features if is_short else self._pack_features)(features)
+
+
+def _each_distinct(
+    check: Callable[[Any], Any], values: list[Any], is_done: Flags
+) -> tuple[NDArray[np.int32], list[Any]]:
+    """Check each distinct value once, and clear `is_done` where it is rejected.
+
+    Returns each value's place among the results.
+    """
+    codes, results = Codes(), list[Any]([None])
+    places = codes.of(values)
+    is_usable = np.ones(len(codes), np.bool_)
+    for value in codes.names[1:]:
+        try:
+            results.append(check(value))
+        except Rejected:
+            is_usable[len(results)] = False
+            results.append(None)
+    is_done &= is_usable[places]
+    return places, results
+
+
+def _fit(texts: list[str]) -> Flags:
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    return (lengths > 0) & (lengths <= MAX_TEXT)
+
+
+def _numbers(written: list[str | float]) -> Floats:
+    try:
+        return np.fromiter(map(float, written), np.float64, len(written))
+    except (ValueError, OverflowError):
+        return np.array([each if type(each) is float or each == 0 else np.nan for each in written])
+
+
+def _referred_to(click: Fields) -> str:
+    if impression := checked_text(click.impression_id, "impression_id"):
+        return impression
+    return (visit := checked_text(click.visit_id, "visit_id")) and VISIT + visit
 
 
 def _kept_features(names: Sequence[str], written: bytes) -> str:

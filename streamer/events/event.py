@@ -2,14 +2,18 @@
 
 import msgspec
 
+from touchline.models.journeys import HOUR
+
 IMPRESSION, CLICK, CONVERSION, SPEND, IDENTIFY, REFUND, ERASE = range(7)
 WHOLE_ORDER = -1  # the amount of a refund that names none
 MILLIONTHS = 1_000_000
 WHOLE = 10**12  # one conversion's credit
 
+STATUSES = "open", "timed_out", "converted"  # of a journey
 UNATTRIBUTED, BASELINE, UNSCORED = "(unattributed)", "(baseline)", "(unscored)"
 NOT_CHANNELS = (UNATTRIBUTED, BASELINE, UNSCORED)  # the rows for what no channel gets
 VISIT = "\x1f"  # before a visit's id in `refers_to`. Other ids are trimmed, so none starts with it
+VISIT_GAP = HOUR  # a longer pause between its clicks makes a new touch
 _MARK = "\x1f"
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from math import floor
 from typing import Any
 
@@ -12,6 +13,7 @@ from touchline.streamer.events.event import MILLIONTHS, Rejected
 MAX_RECORD_BYTES = 512 * 1024
 MAX_TEXT = 256
 MAX_AMOUNT = 10**12
+ORDINARY_AMOUNT = 1e9  # below it, a float holds the millionths too
 NO_FEATURES = msgspec.Raw(b"null")
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
@@ -54,6 +56,9 @@ def parse_fields(record: bytes | None) -> Fields:
 
 def parse_all(records: Sequence[bytes | None]) -> list[Fields]:
     """As `parse_fields`, with blank fields for a record that it rejects."""
+    with suppress(TypeError, *_UNREADABLE):
+        if max(map(len, records), default=0) <= MAX_RECORD_BYTES:  # type: ignore[arg-type]
+            return list(map(_parse_json, records))  # type: ignore[arg-type]
     parsed = []
     for record in records:
         try:
@@ -106,7 +111,7 @@ def checked_amount(written: str | float, field: str) -> int:
     """Return an amount in millionths. Raises Rejected."""
     try:
         number = written if type(written) is float else float(str(written).strip() or 0)
-        if 0.0 <= number < 1e9:
+        if 0.0 <= number < ORDINARY_AMOUNT:
             return floor(number * 1e6 + 0.5)  # round() takes several times as long
         if 0 <= number <= MAX_AMOUNT:
             whole = int(number)  # on its own, so that a large amount keeps its last digits

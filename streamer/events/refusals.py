@@ -14,8 +14,10 @@ _KEPT_BYTES = 64 * 1024
 _START = b'{"touchline_refusal":'
 _USER_IDS = [
     re.compile(rb'"(?:%s)"\s*:\s*("(?:[^"\\]|\\.){1,1600}"|-?\d{1,256})' % names)
-    for names in (b"user_id|userId", b"anonymousId|user_pseudo_id|domain_userid")
+    for names in (b"user_id|userId", b"anonymousId|anonymous_id|user_pseudo_id|domain_userid")
 ]
+# The user_id, or else the domain_userid, of a line of Snowplow's TSV.
+_USER_IDS_IN_TSV = [re.compile(rb"(?:[^\t]*\t){%d}([^\t]{1,1600})\t" % place) for place in (12, 15)]
 
 
 class Refusal(msgspec.Struct, omit_defaults=True):
@@ -46,6 +48,9 @@ def user_named_in(record: bytes | None) -> str:
     """Whose a record seems to be, though it cannot be read as an event; "" if nobody's."""
     refused = read_refusal(record)
     text = (refused.original if refused else record or b"")[:_KEPT_BYTES]
+    if not text.lstrip().startswith(b"{"):
+        for match in filter(None, (pattern.match(text) for pattern in _USER_IDS_IN_TSV)):
+            return match[1].decode(errors="replace").strip()
     match = next(filter(None, (pattern.search(text) for pattern in _USER_IDS)), None)
     try:
         return str(msgspec.json.decode(match[1])).strip() if match else ""

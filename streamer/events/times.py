@@ -1,22 +1,28 @@
 """Timestamps in and out, and the calendar days that totals are kept by."""
 
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal, InvalidOperation
 from functools import lru_cache, partial
-from itertools import repeat
-from operator import itemgetter, sub
+from itertools import compress, repeat
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import numpy as np
+
 from touchline.models.errors import UsageError
-from touchline.models.journeys import HOUR
+from touchline.models.grouping import numbered
+from touchline.models.journeys import DAY, HOUR, Ints
+from touchline.streamer.events.decoded import UNREAD, utf8_of
 
 NEVER = 2**63 - 1
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _YEAR_9000 = (datetime(9000, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
 _QUARTER_HOUR = HOUR // 4
-_CACHED_QUARTERS = 200_000
+_QUARTERS = DAY // _QUARTER_HOUR
+_CACHED_DAYS = 8192
+_FEW = 50  # timestamps, which are parsed one by one
 
 
 def parse_time(value: str | float, zone: tzinfo) -> int:
@@ -27,27 +33,28 @@ def parse_time(value: str | float, zone: tzinfo) -> int:
     return time
 
 
-def parse_times(values: list[Any], zone: tzinfo) -> list[int | None]:
-    """As `parse_time`, with None for what it refuses, and faster if all have an offset."""
-    given = [value for value in values if value is not None]
-    times: list[Any] = _with_offsets(given) or [time_or_none(value, zone) for value in given]
-    if len(given) < len(values):
-        rest = iter(times)
-        return [None if value is None else next(rest) for value in values]
+def parse_times(values: list[Any], zone: tzinfo) -> Ints:
+    """As `parse_time`, with UNREAD for what it refuses, and faster if all texts have an offset."""
+    times, rest = np.full(len(values), UNREAD, np.int64), np.arange(len(values))
+    if len(values) > _FEW:
+        is_text = np.fromiter(map(isinstance, values, repeat(str)), np.bool_, len(values))
+        with suppress(ValueError):
+            times[is_text] = _with_offsets(list(compress(values, is_text.tobytes())))
+            rest = np.flatnonzero((times < 0) | (times >= _YEAR_9000))
+    parsed = (time_or_none(values[at], zone) for at in rest.tolist())
+    times[rest] = [UNREAD if time is None else time for time in parsed]
     return times
 
 
-def _with_offsets(texts: list[str]) -> list[int] | None:
-    try:
-        if set(map(itemgetter(4), texts)) != {"-"}:  # it may be a number
-            return None
-        times = [
-            (since.days * 86_400 + since.seconds) * 1_000_000 + since.microseconds
-            for since in map(sub, map(datetime.fromisoformat, texts), repeat(_EPOCH))
-        ]
-    except (TypeError, ValueError, IndexError):
-        return None
-    return times if min(times) >= 0 and max(times) < _YEAR_9000 else None
+def _with_offsets(texts: list[str]) -> Ints:
+    """Raises ValueError unless all are ISO 8601 with an offset."""
+    import pyarrow as pa  # small inputs should not wait for it
+
+    content, sizes = utf8_of(texts)
+    ends = np.concatenate([[0], sizes.cumsum()])
+    # `pa.array` would import pandas.
+    column = pa.LargeStringArray.from_buffers(len(texts), *map(pa.py_buffer, (ends, content)))
+    return np.frombuffer(column.cast(pa.timestamp("us", "UTC")).buffers()[1], np.int64, len(texts))
 
 
 def time_or_none(value: Any, zone: tzinfo) -> int | None:
@@ -97,6 +104,10 @@ def to_datetime(time: int) -> datetime:
     return _EPOCH + _MICROSECOND * time
 
 
+def to_datetimes(times: Ints) -> list[datetime]:
+    return list(map(_EPOCH.__add__, times.astype("timedelta64[us]").tolist()))
+
+
 def format_time(time: int) -> str:
     return to_datetime(time).isoformat().replace("+00:00", "Z")
 
@@ -118,11 +129,22 @@ class Calendar:
     """Finds a time's day in one time zone."""
 
     def __init__(self, timezone: str) -> None:
-        self._days = lru_cache(_CACHED_QUARTERS)(partial(_day_of_quarter, ZoneInfo(timezone)))
+        self._days = lru_cache(_CACHED_DAYS)(partial(_days_of_quarters, ZoneInfo(timezone)))
 
     def day(self, time: int) -> int:
-        return self._days(time // _QUARTER_HOUR)  # every zone's midnight falls on one
+        day: int = self._days(time // DAY).item(time % DAY // _QUARTER_HOUR)
+        return day
+
+    def days(self, times: Ints) -> Ints:
+        quarters = times // _QUARTER_HOUR
+        in_utc = quarters // _QUARTERS
+        first = int(in_utc.min(initial=NEVER))
+        distinct, places = numbered(in_utc - first)
+        days = np.array([self._days(first + day) for day in distinct.tolist()], np.int64)
+        return days.take(quarters + (places - in_utc) * _QUARTERS)
 
 
-def _day_of_quarter(zone: tzinfo, quarter: int) -> int:
-    return day_number(to_datetime(quarter * _QUARTER_HOUR).astimezone(zone).date())
+def _days_of_quarters(zone: tzinfo, day: int) -> Ints:
+    """For each quarter of an hour of a day in UTC. Every zone's midnight falls on one."""
+    times = range(day * DAY, (day + 1) * DAY, _QUARTER_HOUR)
+    return np.array([day_number(to_datetime(time).astimezone(zone).date()) for time in times])

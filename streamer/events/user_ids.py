@@ -4,6 +4,7 @@ The key is a hash of the id, so erasing a user leaves the id nowhere.
 """
 
 from collections.abc import Sequence
+from itertools import repeat
 
 import msgspec
 from confluent_kafka import murmur2
@@ -29,6 +30,10 @@ def keys_of(user_ids: list[str]) -> list[UserKey]:
 def partition_of(user_id: str, partitions: int) -> int:
     """The user's partition, by Kafka's standard partitioner."""
     return murmur2(user_id.encode(), partitions)
+
+
+def partitions_of(user_ids: list[str], partitions: int) -> list[int]:
+    return list(map(murmur2, map(str.encode, user_ids), repeat(partitions)))
 
 
 def id_of_order(order_id: str) -> str:

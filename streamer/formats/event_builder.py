@@ -10,7 +10,7 @@ import msgspec
 from xxhash import xxh3_128_hexdigest
 
 from touchline.models.journeys import HOUR
-from touchline.streamer.events.cutting import VISIT_GAP
+from touchline.streamer.events.event import VISIT_GAP
 from touchline.streamer.events.fields import Fields
 from touchline.streamer.events.times import format_time
 from touchline.streamer.formats.channels import Channels, Page

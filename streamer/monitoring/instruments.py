@@ -2,12 +2,12 @@
 
 import logging
 from datetime import UTC
+from itertools import chain
 
 from touchline.models.bundle import ModelBundle, Scores
 from touchline.models.journeys import SECOND, Journeys
 from touchline.streamer.engine.outcome import Outcome
 from touchline.streamer.events.batch import Origin
-from touchline.streamer.events.cutting import OPEN
 from touchline.streamer.events.times import now, parse_time
 from touchline.streamer.monitoring.metrics import WorkerMetrics
 from touchline.streamer.stores.base import Commit
@@ -34,17 +34,15 @@ class Instruments:
         self._received: list[int] = []  # when the broker got each undelivered conversion
 
     def on_commit(self, committed: Outcome) -> None:
-        for key, count in committed.ledger.totals.items():
+        for key, count in chain(*(each.items() for each in committed.counts)):
             if key[0] == EVENTS and key[2] in self._events:
                 self._events[key[2]].inc(count)
             elif key[0] == REJECTS:
                 self._events["rejected"].inc(count)
                 self._metrics.rejects.labels(key[2]).inc(count)
-        for change in committed.changes:
-            if change.old is not None and change.old.status != OPEN and not change.is_erased:
-                new = change.new
-                (self._retracted if new is None or new.status == OPEN else self._revised).inc()
-        self._received += [origin.received_at for origin in committed.conversions]
+        self._revised.inc(committed.revised)
+        self._retracted.inc(committed.retracted)
+        self._received += [origin.received_at for origin in chain(*committed.conversions)]
         self._metrics.forwards.inc(committed.forwards)
         if committed.first_forward and not self._has_forwarded:
             self._has_forwarded = True

@@ -3,19 +3,51 @@
 A partition's position is rewritten in one commit. Its users are rewritten when they next change.
 """
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from touchline.models.journeys import DAY
-from touchline.streamer.events.cutting import Credit
+from touchline.streamer.columnar.journeys import PROBABILITY_UNITS
+from touchline.streamer.columnar.labels import Scheme
 from touchline.streamer.events.event import CONVERSION, Event
 from touchline.streamer.events.orders import Amount, Verdict, refunded
 from touchline.streamer.events.user_ids import Link, UserKey, hop_of
-from touchline.streamer.state.packing import Packer
 from touchline.streamer.state.position import Position
-from touchline.streamer.state.users import Booking, RareState, User, encode
+from touchline.streamer.state.users import RareState
+
+_ARRAY_32 = b"\xdd"
+
+
+class UpgradedUser(NamedTuple):
+    id: str
+    events: list[Event]
+    is_open: bool  # whether their last journey is
+    rare: RareState | None
+    # For each conversion: its value and what was refunded, its scheme, and its credit's numbers.
+    money: list[tuple[int, int]]
+    schemes: list[Scheme]
+    credits: list[list[int]]
+
+
+class _Row(msgspec.Struct, array_like=True):
+    time: int
+    kind: int
+    id: str
+    amount: int
+    label: int | tuple[str, str]
+    features: str | None = None  # where they are not the user's usual ones
+    refers_to: str = ""
+    via: bytes | None = None
+
+
+class _Credit(msgspec.Struct, array_like=True):
+    shares: dict[str, list[int]]
+    rest: dict[str, int]
+    model_version: str | None
+    probability: float | None
 
 
 class _Rare(msgspec.Struct, array_like=True):
@@ -33,7 +65,8 @@ class _Rare(msgspec.Struct, array_like=True):
 _decode_user = msgspec.msgpack.Decoder(
     tuple[str, bytes, str, int, int, tuple[int | str, ...], int | None, bytes, _Rare | None]
 ).decode
-_decode_credits = msgspec.msgpack.Decoder(dict[str, Credit]).decode
+_decode_credits = msgspec.msgpack.Decoder(dict[str, _Credit]).decode
+_decode_rows = msgspec.msgpack.Decoder(list[_Row]).decode
 
 
 def upgraded_position(
@@ -50,41 +83,51 @@ def upgraded_position(
     return new
 
 
-def upgraded_user(stored: bytes, packer: Packer, refund_window: int) -> User:
-    fields: list[Any]
-    *fields, packed_credits, old = _decode_user(stored)
-    user = User(*fields)
-    if not (packed_credits or old):
-        return user
-    events, refunds = packer.events(user), list[Event]()
-    if old is not None:
-        hops = {key: hop_of(key, partition) for key, (partition, _, _) in old.devices.items()}
-
-        def with_hops(held: list[Event]) -> list[Event]:
-            return [replace(each, via=hops.get(each.via or b"")) for each in held]
-
-        events, refunds = with_hops(events), with_hops(old.refunds)
-        user.packed_events, user.count = b"", 0
-        if events:
-            packer.append(user, events)
-        user.rare = RareState(
-            refunds=refunds,
-            spares=with_hops(old.spares),
-            erasing_at=old.erased_at,
-            erased_at=old.erased_at,
-            devices=[
-                hops[key] for key, (_, _, is_revoked) in old.devices.items() if not is_revoked
-            ],
-            link=old.link,
-            own_id=old.own_id,
-            renewed_at=old.renewed_at,
-            claims=old.claims,
+def upgraded_user(stored: bytes, labels: Sequence[Any], refund_window: int) -> UpgradedUser:
+    id_, rows, usual_features, count, _, tail, _, packed_credits, old = _decode_user(stored)
+    hops = (
+        {key: hop_of(key, partition) for key, (partition, _, _) in old.devices.items()}
+        if old
+        else {}
+    )
+    events = [
+        Event(
+            *(row.time, row.kind, row.id, row.amount),
+            *(labels[row.label] if isinstance(row.label, int) else row.label),
+            usual_features if row.features is None else row.features,
+            row.refers_to,
+            hops.get(row.via or b""),
         )
-    if packed_credits:
-        credits, bookings = _decode_credits(packed_credits), {}
-        for order in (each for each in events if each.kind == CONVERSION):
-            own = {r.id: Amount(r.time, r.amount) for r in refunds if r.refers_to == order.id}
-            back = refunded(Verdict(order.amount, own), order.time, refund_window)
-            bookings[order.id] = Booking(credits[order.id], order.amount, back)
-        user.packed_bookings = encode(bookings)
+        for row in _decode_rows(_ARRAY_32 + count.to_bytes(4) + rows)
+    ]
+    user = UpgradedUser(id_, events, bool(tail), old and _upgraded_rare(old, hops), [], [], [])
+    credits = _decode_credits(packed_credits) if packed_credits else {}
+    for order in (each for each in events if each.kind == CONVERSION):
+        refunds, credit = old.refunds if old else (), credits[order.id]
+        own = {r.id: Amount(r.time, r.amount) for r in refunds if r.refers_to == order.id}
+        back = refunded(Verdict(order.amount, own), order.time, refund_window)
+        user.money.append((order.amount, back))
+        user.schemes.append(Scheme(tuple(credit.shares), credit.model_version))
+        chance = credit.probability
+        numbers = [0 if chance is None else 1 + round(chance * PROBABILITY_UNITS)]
+        for model, shares in credit.shares.items():
+            numbers += *shares, credit.rest.get(model, 0)
+        user.credits.append(numbers)
     return user
+
+
+def _upgraded_rare(old: _Rare, hops: dict[UserKey, bytes]) -> RareState:
+    def with_hops(held: list[Event]) -> list[Event]:
+        return [replace(each, via=hops.get(each.via or b"")) for each in held]
+
+    return RareState(
+        refunds=with_hops(old.refunds),
+        spares=with_hops(old.spares),
+        erasing_at=old.erased_at,
+        erased_at=old.erased_at,
+        devices=[hops[key] for key, (_, _, is_revoked) in old.devices.items() if not is_revoked],
+        link=old.link,
+        own_id=old.own_id,
+        renewed_at=old.renewed_at,
+        claims=old.claims,
+    )

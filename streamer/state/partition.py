@@ -7,23 +7,28 @@ from typing import NamedTuple
 
 import msgspec
 
+from touchline.models.journeys import Ints
+from touchline.streamer.columnar.labels import Label
+from touchline.streamer.events.decoded import Codes
 from touchline.streamer.events.feed import Message
 from touchline.streamer.events.user_ids import UserKey
 from touchline.streamer.state.daily_spend import DAILY_SPEND
 from touchline.streamer.state.erasures import ERASING, SWEEPING, Erasure, name_of
-from touchline.streamer.state.format_1 import upgraded_user
-from touchline.streamer.state.packing import LABELS, Packer
+from touchline.streamer.state.numbering import Numbering
 from touchline.streamer.state.position import Position
 from touchline.streamer.state.stored_totals import StoredTotals
 from touchline.streamer.state.timers import Timers
-from touchline.streamer.state.users import FORMAT, User, decode_user, encode
+from touchline.streamer.state.users import encode
 from touchline.streamer.stores.base import USERS, Commit, Store, Write
 from touchline.streamer.stores.fencing import FencingToken
-from touchline.streamer.totals.keys import Totals
+from touchline.streamer.totals.rows import Rows
+from touchline.streamer.totals.tally import Tally
 
 META, OUTBOX, TIMEOUTS, EXPIRIES = "meta", "outbox", "timeouts", "expiries"
+LABELS = "labels"
 
 _decode_messages = msgspec.msgpack.Decoder(list[Message]).decode
+_decode_labels = msgspec.msgpack.Decoder(list[Label]).decode
 
 
 @dataclass
@@ -31,11 +36,13 @@ class Update:
     """Everything that one transaction changes in a partition, ready to be committed."""
 
     position: Position
-    users: dict[UserKey, User]
-    timeouts: dict[UserKey, int]
-    expiries: dict[UserKey, int]
+    users: dict[UserKey, bytes]
+    gone_users: list[UserKey]
+    timeouts: tuple[list[UserKey], Ints]
+    expiries: tuple[list[UserKey], Ints]
     daily_spend: dict[str, bytes]
-    totals: Totals
+    totals: Rows
+    codes: Codes  # of the names in the totals
     asked_erasures: list[Erasure]
     done_erasures: list[Erasure]
     messages: list[Message]
@@ -52,14 +59,15 @@ class OutboxEntry(NamedTuple):
 class Partition:
     """A view of the state as of one commit. After any exception, throw it away and load anew."""
 
-    def __init__(self, store: Store, number: int, count: int, tally: Totals | None = None) -> None:
+    def __init__(self, store: Store, number: int, count: int, tally: Tally | None = None) -> None:
         """With a `tally`, totals are added to it and not stored."""
         self.number, self.count, self._tally = number, count, tally
         snapshot = store.snapshot(number, (META, OUTBOX, TIMEOUTS, EXPIRIES), (LABELS,))
         self.fence = FencingToken(store, number, snapshot.token)
         self.meta = snapshot.tables[META]
         self.position = Position.of(self.meta)
-        self.packer = Packer(snapshot.logs[LABELS])
+        labels = [label for entry in snapshot.logs[LABELS] for label in _decode_labels(entry)]
+        self.labels = Numbering(LABELS, labels, len(labels), encode)
         self.timeouts = Timers(TIMEOUTS, snapshot.tables[TIMEOUTS], self.fence.logs)
         self.expiries = Timers(EXPIRIES, snapshot.tables[EXPIRIES], self.fence.logs)
         self.undelivered = [
@@ -67,11 +75,6 @@ class Partition:
             for name, entry in sorted(snapshot.tables[OUTBOX].items())
         ]
         self._totals = StoredTotals(self.fence)
-
-    def user_from(self, stored: bytes) -> User:
-        if stored[1] == FORMAT:
-            return decode_user(stored)
-        return upgraded_user(stored, self.packer, self.position.format_1_refund_window or 0)
 
     def all_users(self) -> list[bytes]:
         """Every stored user, still packed. For the end of a replay, not for a live store."""
@@ -88,22 +91,21 @@ class Partition:
 
     def prepare(self, update: Update) -> tuple[Commit, OutboxEntry]:
         """Build the commit that stores an update, and the messages to publish after it."""
-        write, position, users = Write(), update.position, update.users
-        write.sets[USERS] = kept = {k: encode(u) for k, u in users.items() if u.count or u.rare}
-        write.deletes[USERS] = list(users.keys() - kept.keys())
+        write, position = Write(), update.position
+        write.sets[USERS], write.deletes[USERS] = update.users, update.gone_users
         write.sets[DAILY_SPEND] = update.daily_spend
         write.sets[ERASING] = dict.fromkeys(map(name_of, update.asked_erasures), b"")
         write.sets[SWEEPING] = done = dict.fromkeys(map(name_of, update.done_erasures), b"")
         write.deletes[ERASING] = list(done)
-        self.packer.save(write)
-        self.timeouts.save(update.timeouts, write)
-        self.expiries.save(update.expiries, write)
+        self.labels.save(write)
+        self.timeouts.save(*update.timeouts, write)
+        self.expiries.save(*update.expiries, write)
         position.set_timers(self.timeouts.earliest, self.expiries.earliest)
         write.sets[META] = {"position": msgspec.json.encode(position)}
         if self._tally is None:
-            self._totals.save(update.totals, write)
+            self._totals.save(update.totals, update.codes, write)
         else:
-            self._tally.add(update.totals.items())
+            self._tally.add(update.totals, update.codes)
 
         commit = self.fence.commit_of(write)
         # The offset comes first so that entries are published again in their order.
@@ -113,14 +115,10 @@ class Partition:
         return commit, OutboxEntry(self.number, name, update.messages)
 
 
-def read_users(wanted: Mapping[Partition, Sequence[UserKey]]) -> list[dict[UserKey, User]]:
-    """Load those of the wanted users that are stored. Raises Fenced if a token is out of date."""
+def read_users(wanted: Mapping[Partition, Sequence[UserKey]]) -> list[list[bytes | None]]:
+    """The wanted users, still packed. Raises Fenced if a token is out of date."""
     reads = [partition.fence.read_of(keys) for partition, keys in wanted.items()]
-    stored = _store_of(wanted).read_users(*reads) if wanted else []
-    return [
-        {key: partition.user_from(raw) for key, raw in zip(keys, values, strict=True) if raw}
-        for (partition, keys), values in zip(wanted.items(), stored, strict=True)
-    ]
+    return _store_of(wanted).read_users(*reads) if wanted else []
 
 
 def require_current(partitions: Iterable[Partition]) -> None:

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 
 import msgspec
+import numpy as np
 
-from touchline.models.journeys import DAY
+from touchline.models.journeys import DAY, Ints
 from touchline.streamer.events.batch import Bookmark
 from touchline.streamer.events.control import Settled, Stamp
 from touchline.streamer.events.times import NEVER
@@ -25,6 +26,9 @@ class Position(msgspec.Struct):
     stream_time: int = msgspec.field(default=-1, name="time")  # the newest accepted timestamp
     # The later of stream time and the newest heartbeat. It times journeys out.
     timeout_clock: int = msgspec.field(default=-1, name="clock")
+    # How far its timers have fired. A journey that ended before this has been counted as timed
+    # out, which so needs no write to its user.
+    timed_out_until: int = -1
     next_timeout: int = NEVER
     next_expiry: int = NEVER
 
@@ -72,22 +76,28 @@ class Position(msgspec.Struct):
         self.heard = self.heard | {sender: max(before, stamp)}
         return before
 
-    def advance(self, time: int) -> None:
-        """To an accepted timestamp that is after stream time."""
-        self.stream_time = time
-        if time > self.timeout_clock:
-            self.timeout_clock = time
-        if not self.days or time >= self.days[-1] + DAY:
-            self.days = (*self.days, time)[-_DAYS_OF_PROOF:]
+    def advance(self, times: Ints) -> Ints:
+        """Past some accepted timestamps. Returns what stream time was after each."""
+        reached: Ints = np.maximum.accumulate(np.maximum(times, self.stream_time))
+        if len(times) and (newest := reached.item(-1)) > self.stream_time:
+            while (due := self.days[-1] + DAY if self.days else self.stream_time + 1) <= newest:
+                self.days = (*self.days, reached.item(reached.searchsorted(due)))[-_DAYS_OF_PROOF:]
+            self.stream_time = newest
+            self.beat(newest)
+        return reached
 
     def beat(self, time: int) -> None:
         self.timeout_clock = max(self.timeout_clock, time)
 
-    def hold(self) -> None:
+    def time_out(self, next_timeout: int) -> None:
+        """As far as the clock, or as the first timer that is left for the next commit."""
+        self.timed_out_until = max(self.timed_out_until, min(self.timeout_clock, next_timeout))
+
+    def hold(self, stream_time: int) -> None:
         """Put forgetting off, since old history is coming in. A trickle cannot do so for ever."""
-        if self.stream_time > self.held_until + _HOLD:
-            self.held_since = self.stream_time
-        self.held_until = min(self.stream_time + _HOLD, self.held_since + _LONGEST_HOLD)
+        if stream_time > self.held_until + _HOLD:
+            self.held_since = stream_time
+        self.held_until = min(stream_time + _HOLD, self.held_since + _LONGEST_HOLD)
 
     def settle(self, settled: Settled) -> None:
         if settled.is_sorted or not self.is_held:

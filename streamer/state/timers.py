@@ -5,15 +5,15 @@ journey writes none: the timer is set again when it goes off.
 """
 
 import heapq
-from bisect import bisect_left, insort
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from itertools import chain
-from operator import itemgetter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+from typing import Any
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
-from touchline.models.journeys import HOUR
+from touchline.models.journeys import HOUR, Ints
 from touchline.streamer.events.times import NEVER
 from touchline.streamer.events.user_ids import UserKey
 from touchline.streamer.stores.base import Write
@@ -21,10 +21,10 @@ from touchline.streamer.stores.base import Write
 _BUCKETS_PER_READ = 48
 _TIMERS_PER_READ = 20_000
 
-_Timer = tuple[int, UserKey]
-_due, _user = itemgetter(0), itemgetter(1)
-_encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(list[_Timer]).decode
+# An entry of a bucket's log is a zero byte and then timers, each due so long after the hour.
+_TIMER, _START = np.dtype([("due", "<u4"), ("key", "V16")]), b"\0"
+_Bucket = tuple[Ints, NDArray[Any]]  # times in order, and their keys
+_decode_format_1 = msgspec.msgpack.Decoder(list[tuple[int, UserKey]]).decode
 
 
 class Timers:
@@ -39,8 +39,7 @@ class Timers:
         self._name = name
         self._read_logs = read_logs
         self._hours = sorted(map(int, buckets))  # a heap
-        # Each in order of time, or None until it is read.
-        self._buckets: dict[int, list[_Timer] | None] = dict.fromkeys(self._hours)
+        self._buckets: dict[int, _Bucket | None] = dict.fromkeys(self._hours)  # None until read
         self._emptied: list[int] = []
         self._read_ahead = 1
 
@@ -49,45 +48,53 @@ class Timers:
         """No timer is set for before this."""
         if not self._hours:
             return NEVER
-        timers = self._buckets[self._hours[0]]
-        return self._hours[0] * HOUR if timers is None else timers[0][0]
+        bucket = self._buckets[self._hours[0]]
+        return self._hours[0] * HOUR if bucket is None else bucket[0].item(0)
 
     def pop_due(self, now: int, limit: int) -> list[UserKey]:
-        """Take out up to `limit` of the timers set for before `now`."""
+        """Take out the timers set for before `now`: up to `limit`, and any that tie with those."""
         users: list[UserKey] = []
         while self.earliest < now and len(users) < limit:
             hour = self._hours[0]
-            timers = self._buckets[hour]
-            if timers is None:
+            if (bucket := self._buckets[hour]) is None:
                 self._read_due_buckets(now)
                 continue
-            count = min(bisect_left(timers, now, key=_due), limit - len(users))
-            users += map(_user, timers[:count])
-            del timers[:count]
-            if not timers:
+            dues, keys = bucket
+            last = dues.item(min(len(dues), limit - len(users)) - 1)
+            count = int(dues.searchsorted(min(now, last + 1)))
+            users += keys[:count].tolist()
+            self._buckets[hour] = dues[count:], keys[count:]
+            if count == len(dues):
                 del self._buckets[heapq.heappop(self._hours)]
                 self._emptied.append(hour)
         return users
 
-    def save(self, new_timers: Mapping[UserKey, int], write: Write) -> None:
+    def save(self, keys: Sequence[UserKey], dues: Ints, write: Write) -> None:
         """Add to `write` the new timers, and the removal of buckets that have been used up."""
         write.drops += map(self._log, self._emptied)
         write.deletes[self._name] = list(map(str, self._emptied))
         self._emptied = []
+        if not keys:
+            return
 
-        buckets: dict[int, list[_Timer]] = defaultdict(list)
-        for key, due in new_timers.items():
-            buckets[due // HOUR].append((due, key))
+        order, timers = dues.argsort(), np.empty(len(dues), _TIMER)
+        dues, timers["key"] = dues[order], np.frombuffer(b"".join(keys), _TIMER["key"])[order]
+        hours, timers["due"] = np.divmod(dues, HOUR)
+        cuts = [0, *((hours[1:] != hours[:-1]).nonzero()[0] + 1).tolist(), len(dues)]
         listed = write.sets[self._name] = {}
-        for hour, timers in buckets.items():
-            write.appends[self._log(hour)] = _encode(timers)
+        for start, stop in pairwise(cuts):
+            hour, new = hours.item(start), timers[start:stop]
+            write.appends[self._log(hour)] = _START + new.tobytes()
             if hour not in self._buckets:
                 listed[str(hour)] = b""
                 heapq.heappush(self._hours, hour)
                 self._buckets[hour] = None
-            elif (waiting := self._buckets[hour]) is not None:
-                for timer in timers:
-                    insort(waiting, timer, key=_due)
+            elif (bucket := self._buckets[hour]) is not None:
+                at = bucket[0].searchsorted(dues[start:stop])
+                self._buckets[hour] = (
+                    np.insert(bucket[0], at, dues[start:stop]),
+                    np.insert(bucket[1], at, new["key"]),
+                )
 
     def _log(self, hour: int) -> str:
         return f"{self._name}:{hour}"
@@ -98,7 +105,15 @@ class Timers:
         hours = [hour for hour in soonest if hour * HOUR < now and self._buckets[hour] is None]
         logs, count = self._read_logs([self._log(hour) for hour in hours]), 0
         for hour in hours:
-            timers = chain.from_iterable(map(_decode, logs[self._log(hour)]))
-            self._buckets[hour] = in_order = sorted(timers, key=_due)
-            count += len(in_order)
+            timers = np.frombuffer(b"".join(map(_timers_in, logs[self._log(hour)])), _TIMER)
+            dues = timers["due"] + np.int64(hour * HOUR)
+            order = dues.argsort()
+            self._buckets[hour] = dues[order], timers["key"][order]
+            count += len(dues)
         self._read_ahead = max(1, min(_BUCKETS_PER_READ, _TIMERS_PER_READ * len(hours) // count))
+
+
+def _timers_in(entry: bytes) -> bytes:
+    if entry.startswith(_START):
+        return entry[1:]
+    return np.array([(due % HOUR, key) for due, key in _decode_format_1(entry)], _TIMER).tobytes()

@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from touchline.streamer.events.decoded import Codes
 from touchline.streamer.totals.keys import EVENTS, REJECTS, Key, Totals
-from touchline.streamer.totals.rows import DAY, FIRST_NAME, KIND, Codes, Rows
+from touchline.streamer.totals.rows import DAY, FIRST_NAME, KIND, Rows
 
 
 @dataclass(frozen=True)

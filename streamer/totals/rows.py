@@ -5,7 +5,7 @@ called limbs, which numpy can sum without overflow. They are digits in base 10¹
 decimal so that a whole conversion's credit has a limb of 0, which takes no room when stored.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 from typing import Any, Self
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from touchline.models.grouping import grouped
 from touchline.models.journeys import Flags, Floats
+from touchline.streamer.events.decoded import Codes
 from touchline.streamer.totals.keys import Key
 
 BASE = 10**12
@@ -24,25 +25,12 @@ _MOST_TERMS = 2**63 // BASE - 1  # limbs that add up without overflow
 Limbs = NDArray[Any]
 
 
-class Codes(dict[Any, int]):
-    """Numbers each kind and name when first asked for it. 0 pads the shorter keys."""
-
-    def __init__(self) -> None:
-        super().__init__({None: 0})
-        self.names: list[Any] = [None]
-
-    def __missing__(self, name: Any) -> int:
-        code = self[name] = len(self.names)
-        self.names.append(name)
-        return code
-
-    def of(self, names: Collection[Any]) -> NDArray[np.int32]:
-        return np.fromiter(map(self.__getitem__, names), np.int32, len(names))
-
-
 @dataclass(frozen=True)
 class Rows:
-    """Keys and their amounts, as arrays indexed by column and then row. A key may repeat."""
+    """Keys and their amounts, as arrays indexed by column and then row. A key may repeat.
+
+    Kinds and names are codes, and 0 pads the shorter keys.
+    """
 
     keys: NDArray[np.int32]
     limbs: Limbs  # lowest first, each within ±BASE; or one column of floats, for weighted totals
@@ -62,6 +50,17 @@ class Rows:
 
     def __len__(self) -> int:
         return int(self.keys.shape[1])
+
+    def __getitem__(self, part: slice) -> Self:
+        return type(self)(self.keys[:, part], self.limbs[:, part])
+
+    def recoded(self, recode: Callable[[NDArray[np.int32]], NDArray[np.int32]]) -> Self:
+        """`recode` gives other codes for an array of kinds and names."""
+        keys = self.keys.copy()
+        keys[DAY] = 0
+        keys = recode(keys)
+        keys[DAY] = self.keys[DAY]
+        return type(self)(keys, self.limbs)
 
     def where(self, kept: Flags) -> Self:
         return type(self)(self.keys.compress(kept, axis=1), self.limbs.compress(kept, axis=1))
@@ -88,7 +87,7 @@ class Rows:
             part = slice(start, start + _MOST_TERMS)
             for total, limb in zip(sums, self.limbs, strict=False):
                 np.add.at(total, groups[part], limb[part])
-            sums = sums if sums.dtype.kind == "f" else _carried(sums)
+            sums = sums if sums.dtype.kind == "f" else carried(sums)
         kept = np.flatnonzero(sums.any(axis=0))
         return type(self)(self.keys.take(examples[kept], axis=1), sums.take(kept, axis=1))
 
@@ -122,10 +121,10 @@ def _split(amounts: Collection[int]) -> Limbs:
         limbs.append(np.zeros(len(amounts), np.int64))
         limbs[-1][at] = rest
         rest, at = high, at[large]
-    return _carried(np.array(limbs))
+    return carried(np.array(limbs))
 
 
-def _carried(limbs: Limbs) -> Limbs:
+def carried(limbs: Limbs) -> Limbs:
     """The same amounts with every limb within ±BASE, so that only 0 has limbs of all 0."""
     at = 0
     while at < len(limbs):

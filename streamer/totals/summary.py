@@ -110,9 +110,9 @@ def summarise_with_chain(
     return summary, chain
 
 
-def describe_rejects(totals: Totals) -> str:
-    counts = sorted((key[2], n) for key, n in totals.items() if key[0] == kinds.REJECTS and n)
-    return ", ".join(f"{count:,} {reason}" for reason, count in counts)
+def describe_rejects(totals: Columns) -> str:
+    counts = sorted(totals.sums(kinds.REJECTS, FIRST_NAME).items())
+    return ", ".join(f"{count:,} {reason}" for (reason,), count in counts)
 
 
 def days_with_data(

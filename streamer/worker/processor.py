@@ -15,6 +15,7 @@ from functools import partial
 from touchline.models.bundle import ModelBundle
 from touchline.models.errors import TouchlineError
 from touchline.streamer.engine.engine import Engine
+from touchline.streamer.engine.warming import warm_up
 from touchline.streamer.events.batch import Batch
 from touchline.streamer.kafka.admin import Admin
 from touchline.streamer.kafka.backoff import OUTAGES, Stopped
@@ -69,6 +70,7 @@ class Processor:
 
         registry = Registry(connection, settings.namespace)
         self._model = ServingModel(registry, settings)
+        warm_up(settings)
         self._engine = Engine(settings, on_commit=self._instruments.on_commit)
         self._engine.scorer.run_model = self._instruments.run_model
         self._score_with(self._model.current())

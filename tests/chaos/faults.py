@@ -16,7 +16,7 @@ from touchline.streamer.worker.outbox import Outbox
 INJECTED = "injected fault"
 # The fault comes when one of these calls has returned, if its arguments pass the check.
 POINTS = {
-    "mid-batch": (Transaction, "take", lambda *_: True),
+    "mid-batch": (Transaction, "pop_timers", lambda *_: True),
     "computed": (Transaction, "finish", lambda *_: True),
     "committed": (
         RedisStore,

@@ -32,7 +32,7 @@ def test_a_first_start_makes_the_topics_and_the_agent_outlives_a_tombstone(live)
 def test_exception_in_mid_batch(live):
     events = rough_history(31)
     with flowing(live, events, seconds=10):
-        app = live.start(*faulty("mid-batch", 1500, "raise", *APP)).wait_for_log(INJECTED)
+        app = live.start(*faulty("mid-batch", 10, "raise", *APP)).wait_for_log(INJECTED)
     live.check(events)
     app.wait_for_log("converted after: ").stop()
 

@@ -31,8 +31,7 @@ chaos = pytest.mark.chaos
 def test_crash_between_commit_steps(live, point):
     events = rough_history(1)
     with flowing(live, events, seconds=8):
-        call = 1500 if point == "mid-batch" else 10
-        doomed = live.start(*faulty(point, call, "kill", *COMMAND, "run"))
+        doomed = live.start(*faulty(point, 10, "kill", *COMMAND, "run"))
         assert doomed.process.wait(60) == -signal.SIGKILL
         live.worker()
     live.check(events)

@@ -25,6 +25,7 @@ def test_replay_of_a_recording_repeats_what_the_worker_did(live):
     live.ready_worker()
     live.produce(events[:-300], compression_type="lz4")
     live.produce(events[-300:], keyed=False, compression_type="zstd")
+    live.settled()  # or the forwarded ones would come so late as to look like a backfill
     live.produce(purchases(40, 20, first=int(end_of(events) - START) // DAY + 40))
     live.wait_until_forgetting()
     live.produce([too_late, *garbage], compression_type="snappy")

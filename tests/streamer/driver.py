@@ -6,7 +6,12 @@ from copy import copy
 
 from tests.histories import START, encode
 from tests.reference import DAY, Tombstone, standing
+from touchline.streamer.columnar.events import EventTable, spans
+from touchline.streamer.columnar.labels import Labels
+from touchline.streamer.columnar.users import START as START_ROW
+from touchline.streamer.columnar.users import STOP, USER_ID
 from touchline.streamer.engine.engine import Engine
+from touchline.streamer.engine.loaded import LoadedUsers
 from touchline.streamer.events.batch import Batch, Origin
 from touchline.streamer.events.control import ANY_STATE, Settled, encode_control, heartbeat
 from touchline.streamer.events.routing import route
@@ -121,5 +126,21 @@ class Driver:
         return standing(self.feed[topic])
 
     def users(self):
-        stored = ((each, state) for each in self.partitions for state in each.all_users())
-        return {each.user_from(state).id: state for each, state in stored}
+        """Each stored user who has events, by id; and "" for one of the others."""
+        found = {}
+        for partition in self.partitions:
+            users, stored = (
+                LoadedUsers(EventTable(Labels()), [partition], []),
+                partition.all_users(),
+            )
+            users.unpack({0: stored})
+            found |= zip(users.table.heap.strings(users.columns[:, USER_ID]), stored, strict=True)
+        return found
+
+    def stored_events(self):
+        return [
+            event
+            for partition in self.partitions
+            for each in self.engine.stored_journeys(partition)
+            for event in each.table.events(spans(each[START_ROW], each[STOP]))
+        ]

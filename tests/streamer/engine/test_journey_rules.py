@@ -142,7 +142,7 @@ def test_a_user_with_too_many_events_loses_none_and_repeats_none():
     driver = Driver().send(*orders).send(event("more", 1), orders[0], orders[-1])
     assert driver.summary()["rejects"] == {"limit": 1}
     assert driver.summary()["conversions"] == len(orders) + 1
-    assert driver.partitions[0].user_from(driver.users()["u"]).count == MAX_USER_EVENTS
+    assert len(driver.stored_events()) == MAX_USER_EVENTS
 
 
 def test_record_in_the_wrong_partition_is_forwarded_and_moves_no_time():

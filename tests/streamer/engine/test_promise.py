@@ -2,6 +2,7 @@
 
 import gc
 import random
+import uuid
 
 import polars as pl
 import pytest
@@ -20,13 +21,21 @@ from tests.models.builders import tiny_bundle
 from tests.reference import DAY, Reference
 from tests.streamer.driver import Driver
 from touchline.offline import api
-from touchline.streamer.engine import transaction
+from touchline.streamer.columnar.events import EventTable
+from touchline.streamer.columnar.labels import Labels
+from touchline.streamer.columnar.merging import merge
+from touchline.streamer.columnar.users import IS_UNUSUAL
+from touchline.streamer.engine import intake, transaction
 from touchline.streamer.engine.limits import Limits
+from touchline.streamer.engine.loaded import LoadedUsers
+from touchline.streamer.engine.post import Post
+from touchline.streamer.engine.revision import Context
 from touchline.streamer.events.decoding import Decoder
+from touchline.streamer.events.event import SPEND, Event, event_order
 from touchline.streamer.events.times import Calendar
 from touchline.streamer.settings import Settings
-from touchline.streamer.state import packing, stored_totals
-from touchline.streamer.state.users import User, decode_user
+from touchline.streamer.state import stored_totals
+from touchline.streamer.totals.keys import Totals
 
 
 def run_roughly(events, seed, **options):
@@ -107,67 +116,73 @@ def test_learned_credits_do_not_depend_on_arrival(seed):
     assert credited == pytest.approx(summary["conversions"], abs=1e-6)
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_shortcut_stores_what_recomputation_stores(seed):
-    events = sorted(history(seed), key=lambda each: each["timestamp"])
-    quick, slow = Driver(), Driver()
-    take, time_out = transaction.Transaction.take, transaction.Transaction._time_out
+@pytest.mark.parametrize("seed", range(12))
+def test_merging_as_columns_does_what_taking_each_event_does(seed):
+    rng, quick, slow = random.Random(seed), Driver(), Driver()
+    waiting = arriving(with_resends(history(seed), seed), seed)
 
-    def take_slowly(self, key, user, decoded):
-        self._revise(key)
-        return take(self, key, user, decoded)
+    def merge_none(table, first, users, *rest):
+        users[:, IS_UNUSUAL] = 1
+        return merge(table, first, users, *rest)
 
-    def time_out_slowly(self, key, user, due):
-        self._revise(key)
-        time_out(self, key, user, due)
-
-    for each in events:
-        quick.send(each)
+    while waiting:
+        size = rng.choice((1, 5, 40))
+        batch, waiting = waiting[:size], waiting[size:]
+        quick.send(*batch)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(transaction.Transaction, "take", take_slowly)
-            patch.setattr(transaction.Transaction, "_time_out", time_out_slowly)
-            slow.send(each)
+            patch.setattr(intake, "merge", merge_none)
+            slow.send(*batch)
         assert quick.users() == slow.users()
     assert quick.summary(by="day") == slow.summary(by="day")
     for topic in ("attributions", "timeouts"):
         assert sorted(quick.feed[topic]) == sorted(slow.feed[topic])
 
 
-@pytest.mark.parametrize("most_labels", [0, 2, 1000])
-def test_stored_events_come_back_whole(most_labels, monkeypatch):
-    monkeypatch.setattr(packing, "MOST_LABELS", most_labels)
-    rng, driver = random.Random(most_labels), Driver(features="device")
+@pytest.mark.parametrize("seed", range(5))
+def test_stored_events_come_back_whole_and_in_order(seed):
+    rng, driver = random.Random(seed), Driver(features="device")
+
+    def text():
+        some = uuid.UUID(int=rng.getrandbits(128))
+        like_hex = str(some), some.hex, some.hex[:7], str(some).upper(), str(some)[:-1] + "-"
+        return rng.choice((*like_hex, some.hex[:8] + "-", f"é\0{some}", "日本" * 100 + some.hex))
+
     sent = [
-        event(f"e{n}", n / 100, rng.choice("abc"), cost=n)
-        | {"campaign": rng.choice([None, "x"]), "features": {"device": rng.choice([None, "ios"])}}
-        for n in range(30)
+        {
+            "user_id": "u",
+            "event_id": text(),
+            "type": rng.choice(("impression", "click", "conversion")),
+            "timestamp": START * 10**6 + rng.choice((0, 1, 1000, 10**12)),
+            "channel": rng.choice("abc"),
+            "campaign": rng.choice((None, "x")),
+            "features": {"device": rng.choice((None, "ios", "00ff"))},
+        }
+        | {name: rng.choice((None, 0.25, 10**12)) for name in ("cost", "value")}
+        | {name: rng.choice((None, text())) for name in ("impression_id", "visit_id", "order_id")}
+        for _ in range(60)
     ]
-    for each in [*sent[1:], sent[0]]:  # the last is out of order, so all are packed anew
-        driver.send(each).restart()
-    stored = driver.partitions[0].packer.events(decode_user(driver.users()["u"]))
+    for start in range(0, len(sent), 30 if seed else 1):
+        driver.send(*sent[start : start + (30 if seed else 1)]).restart()
     decoder = Decoder(Settings(features="device"))
-    assert stored == [decoder.decode(encode(each))[1] for each in sent]
+    decoded = [decoder.decode(encode(each))[1] for each in sent]
+    assert driver.stored_events() == sorted(decoded, key=event_order)
 
 
 def test_a_transaction_refuses_a_step_out_of_order():
-    limits, decoder = Limits.of(Settings()), Decoder(Settings())
-    touch = decoder.decode(encode(event("a", 0, "tv")))[1]
     steps = [
-        lambda it: it.load({}),
+        lambda it: it.set_spend(Event(0, SPEND, ""), 0),
         lambda it: it.pop_timers(),
-        lambda it: it.load({}),
-        lambda it: it.recut(),
-        lambda it: it.finish(),
+        lambda it: it.finish(transaction.Kept({}, [], None, None), None, []),
     ]
-    for done in range(len(steps) + 1):
-        it = transaction.Transaction(Driver().partitions[0], limits, Calendar("UTC"), False, True)
+    for done, wrong in ((0, [2]), (2, [0, 1]), (3, [0, 1, 2])):
+        context = Context(Limits.of(Settings()), Post(0, 1), Totals(), announces=True)
+        users = LoadedUsers(EventTable(Labels()), Driver().partitions, [context])
+        it = transaction.Transaction(users, 0, context, Calendar("UTC"))
         for step in steps[:done]:
             step(it)
-        wrong = [steps[at] for at in (1, 3, 4) if at != done]
-        wrong += [lambda it: it.take(b"key", User("u"), touch)] * (done != 1)
-        for step in wrong:
+        for at in wrong:
             with pytest.raises(transaction.OutOfPhase):
-                step(it)
+                steps[at](it)
 
 
 def test_an_engine_and_its_state_are_freed_without_the_collector():

@@ -123,22 +123,39 @@ def test_no_record_raises_anything_but_a_reject():
     assert outcomes == {"accepted", "invalid", "malformed"}
 
 
-@pytest.mark.parametrize("seed", range(40))
+WITH_OFFSETS = ["2026-03-01T09:30:00.12Z", "2026-03-01 09:30+05:30", "2026-03-01T09-0130"]
+ODD_VALUES = {
+    "timestamp": [
+        *("20260301T0930-01", "2026-03-01T09:30:00", "20260301", 1772357400, None, "7"),
+        *("1969-12-31T23:59:59Z", "9000-01-01T00:00:00Z", " 2026-03-01t09:30:00z", "é"),
+        *("20260301112E+01", "2026-03-01T09:30:00.1234567Z", "2026-02-30T09:30:00Z", 1.5),
+        *("2026-03-01T24:00:00Z", "2026-03-01T09:30:60Z", "2026-03-01T09:30+24:00", "2026-03-01"),
+    ],
+    "type": ["click", " Click", "conversion", "spend", "identify", "other", None],
+    "user_id": [" a ", 7, "", None, "é" * 256, "x" * 257, " " * 300 + "x"],
+    "event_id": [" a\n", 7, "", None, "x" * 257],
+    "channel": [" tv", 7, "", None, "(baseline)"],
+    "campaign": ["x ", 0, "", "x" * 257],
+    "cost": [0.0000005, 3, "1.5", " ", "x", "nan", "1_0", -1, 999_999_999.9999995, 10**12, 10**30],
+    "currency": ["usd", " USD", "", "EUR", "XXX"],
+    "impression_id": ["i", 5, " ", "x" * 257],
+    "visit_id": ["v", "", "x" * 257],
+    "features": [{"device": 3.0}, {"device": []}, {"other": 1}, None, "text"],
+}
+
+
+@pytest.mark.parametrize("seed", range(60))
 def test_decoding_many_agrees_with_decoding_each(seed):
-    rng, decoder = random.Random(seed), Decoder(Settings(timezone="Asia/Tokyo"))
-    with_offsets = ["2026-03-01T09:30:00.1234567Z", "2026-03-01 09:30+05:30"]
-    others = [
-        "20260301T0930-01",
-        "2026-03-01T09:30:00",
-        "20260301",
-        1772357400,
-        "1969-12-31T23:59:59Z",
-        None,
+    rng = random.Random(seed)
+    decoder = Decoder(Settings(timezone="Asia/Tokyo", features="device", rates={"EUR": 1.1}))
+    odd = {name: rng.sample(values, rng.choice((1, 1, 3))) for name, values in ODD_VALUES.items()}
+    written = [
+        TOUCH
+        | {"timestamp": rng.choice(WITH_OFFSETS), "type": rng.choice(("click", "impression"))}
+        | {name: rng.choice(odd[name]) for name in rng.sample(list(odd), rng.choice((0, 1, 2)))}
+        for _ in range(200)
     ]
-    others += ["9000-01-01T00:00:00Z", " 2026-03-01t09:30:00z", "20260301112E+01", "7"]
-    stamps = [*with_offsets, rng.choice([*others, *with_offsets])]
-    records = [json.dumps(TOUCH | {"timestamp": stamp}).encode() for stamp in stamps]
-    records += rng.choice([[], [], [None], [b"{"]])
+    records = [json.dumps(each).encode() for each in written] + rng.choice([[], [None], [b"{"]])
 
     def alone(record):
         try:
@@ -148,4 +165,6 @@ def test_decoding_many_agrees_with_decoding_each(seed):
         assert event.time == parse_time(json.loads(record)["timestamp"], ZoneInfo("Asia/Tokyo"))
         return user_id, event
 
-    assert list(zip(*decoder.decode_all(records), strict=True)) == list(map(alone, records))
+    many = decoder.decode_all(records)
+    events = [many.event(row) if many.kind[row] >= 0 else None for row in range(len(records))]
+    assert list(zip(many.users, events, strict=True)) == list(map(alone, records))

@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 
+from touchline.streamer.events.decoded import Codes
 from touchline.streamer.state import stored_totals
 from touchline.streamer.state.stored_totals import CHANGES, TOTALS, StoredTotals, read_totals
 from touchline.streamer.stores.base import Fenced, Write
@@ -27,10 +28,10 @@ class Writer:
 
     def restart(self):
         self.hold = FencingToken(self.store, self.number, self.store.snapshot(self.number).token)
-        self.stored = StoredTotals(self.hold)
+        self.stored, self.codes = StoredTotals(self.hold), Codes()
 
     def save(self, change):
-        self.stored.save(change, write := Write())
+        self.stored.save(Rows.of(change, change.values(), self.codes), self.codes, write := Write())
         self.store.commit(commit := self.hold.commit_of(write))
         self.hold.token = commit.new_token
 
@@ -104,7 +105,7 @@ def test_a_writer_that_has_been_replaced_is_fenced(store):
     stale = Writer(store)
     Writer(store).save({("one", 7, "a"): 1})
     with pytest.raises(Fenced):
-        stale.stored.save({("one", 7, "a"): 1}, Write())
+        stale.stored.save(Rows.of([("one", 7, "a")], [1], stale.codes), stale.codes, Write())
 
 
 def test_millions_of_full_limbs_do_not_overflow():

@@ -1,0 +1,1 @@
+"""Events and journeys as columns, and the compiled loops over them."""
