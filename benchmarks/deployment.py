@@ -8,13 +8,15 @@ from pathlib import Path
 from benchmarks.bench import Bench
 from benchmarks.harness import COMMAND, touchline
 from benchmarks.processes import PAUSE_MS, Running, running, wait_for
-from benchmarks.traffic import FEATURES, Part, Tally
+from benchmarks.traffic import FEATURES, Part, Tally, produce
 from scripts.redis_server import RedisServer
 from touchline.streamer.events.feed import CHANNELS
 from touchline.streamer.kafka.admin import Admin
 from touchline.streamer.namespace.registry import Registry
 from touchline.streamer.namespace.status import live_summary, read_lag
 from touchline.streamer.settings import Settings
+from touchline.streamer.state.partition import META
+from touchline.streamer.state.position import Position
 from touchline.streamer.stores.connection import RedisConnection
 from touchline.streamer.stores.redis import RedisStore
 from touchline.streamer.totals.summary import Summary
@@ -32,8 +34,8 @@ class Deployment:
         self._registry = Registry(connection, settings["namespace"])
         self.sent = Tally()
 
-    def send(self, part: Part) -> None:
-        touchline(self.folder, self.settings, "send", part.file)
+    def send(self, part: Part, is_keyed: bool = True) -> None:
+        produce(part, self.settings["kafka"], self.admin.input, is_keyed)
         self.sent = self.sent.plus(part.events)
 
     @contextmanager
@@ -51,7 +53,15 @@ class Deployment:
             yield workers
 
     def wait_until_idle(self, workers: Sequence[Running]) -> None:
-        wait_for(lambda: not read_lag(self.store, self.admin), workers)
+        """Until all is read, and all that has expired is gone."""
+
+        def is_idle() -> bool:
+            states = (self.store.snapshot(n, (META,)) for n in range(Settings().partitions))
+            positions = (Position.of(state.tables[META]) for state in states)
+            has_forgotten = (at.next_expiry >= at.proven_time or at.is_held for at in positions)
+            return not read_lag(self.store, self.admin) and all(has_forgotten)
+
+        wait_for(is_idle, workers)
 
     def load(self, part: Part, workers: Sequence[Running]) -> Summary:
         """Also waits for a first summary, whose process has a start-up of its own."""

@@ -14,9 +14,9 @@ from confluent_kafka import Consumer, TopicPartition
 
 from benchmarks.bench import Bench
 from benchmarks.environments import classpath_with, python_with
-from benchmarks.harness import Figures, report, require, touchline
+from benchmarks.harness import Figures, report, require
 from benchmarks.processes import PAUSE_MS, Meter, paused, running, throughput, wait_for
-from benchmarks.traffic import FEATURES, IS_CONVERSION, Part
+from benchmarks.traffic import IS_CONVERSION, Part, produce
 from benchmarks.worker import on_the_shop
 from touchline.streamer.events.feed import ATTRIBUTIONS
 from touchline.streamer.kafka.admin import Admin
@@ -89,7 +89,8 @@ def _measure(bench: Bench, peer: Peer, parts: Sequence[Part]) -> Figures:
         admin = Admin(Settings.model_validate(settings))
         sink = admin.topics[ATTRIBUTIONS]
         places = [(sink, number) for number in range(PARTITIONS)]
-        touchline(folder, settings | FEATURES, "send", early.file)
+        admin.create_missing_topics()
+        produce(early, settings["kafka"], admin.input)
         command = [
             *peer.command(),
             settings["kafka"],
@@ -112,7 +113,7 @@ def _measure(bench: Bench, peer: Peer, parts: Sequence[Part]) -> Figures:
             wait_for_checkpoint()
             groups = {"job": [job.process.pid], "redis": [redis.pid], "broker": [bench.kafka.pid]}
             with paused([job]):
-                touchline(folder, settings | FEATURES, "send", measured.file)
+                produce(measured, settings["kafka"], admin.input)
                 meter = Meter(**groups)
             wait_for_output(len(expected))
             seconds = meter.seconds()

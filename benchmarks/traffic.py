@@ -7,6 +7,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import polars as pl
+from confluent_kafka import Producer
 
 from benchmarks.harness import require
 from touchline.offline.simulation import IMPRESSION_WORLDS, WORLDS, Simulation, simulate
@@ -15,7 +16,7 @@ from touchline.streamer.totals.summary import Summary
 
 FEATURES = {"features": "device,segment"}
 CHANNELS = len(IMPRESSION_WORLDS["shop"].channels)
-WARM_UP_DAYS = 20  # the first journeys time out on day 14, and are dropped on day 17
+WARM_UP_DAYS = 20  # the first journeys time out on day 14, and are dropped on day 44
 IS_CONVERSION = pl.col("type") == "conversion"
 
 
@@ -36,6 +37,26 @@ def shop(
     traffic = replace(visitors, mean_touches=touches, mean_gap=gap)
     with patch.dict(WORLDS, shop=replace(world, channels=tuple(copies), traffic=traffic)):
         return simulate(users=users, days=days, seed=seed)
+
+
+def with_logins(simulation: Simulation) -> Simulation:
+    """A third of the users begin under an anonymous id, and log in halfway through their events."""
+    user, place = pl.col("user_id"), pl.int_range(pl.len()).over("user_id")
+    logs_in, last_anonymous = user.rank("dense") % 3 == 0, (pl.len().over("user_id") - 1) // 2
+    events = simulation.events.with_columns(
+        anonymous_id=pl.when(logs_in).then("a" * 8 + user.str.slice(8))
+    )
+    logins = events.filter(logs_in & (place == last_anonymous)).select(
+        "user_id",
+        "anonymous_id",
+        "timestamp",
+        type=pl.lit("identify"),
+        event_id="a" * 8 + pl.col("event_id").str.slice(8),
+    )
+    id_then = pl.when(logs_in & (place <= last_anonymous)).then("anonymous_id").otherwise(user)
+    touches = events.with_columns(user_id=id_then).drop("anonymous_id")
+    both = pl.concat([touches, logins], how="diagonal_relaxed")
+    return replace(simulation, events=both.sort("timestamp", maintain_order=True))
 
 
 @dataclass(frozen=True)
@@ -83,3 +104,14 @@ def split(simulation: Simulation, directory: Path, *days: int) -> list[Part]:
         written(replace(simulation, events=events[start:end]), directory / f"part{number}.jsonl")
         for number, (start, end) in enumerate(pairwise([0, *cuts, len(events)]))
     ]
+
+
+def produce(part: Part, broker: str, topic: str, is_keyed: bool = True) -> None:
+    """As a plain producer does, with none of what `send` adds."""
+    producer = Producer({"bootstrap.servers": broker, "partitioner": "murmur2_random"})
+    records = zip(part.file.read_bytes().splitlines(), part.events["user_id"], strict=True)
+    for count, (record, user) in enumerate(records):
+        producer.produce(topic, record, user if is_keyed else None)
+        if count % 50_000 == 0:
+            producer.flush()
+    require(not producer.flush(60), "Kafka did not take all the events")

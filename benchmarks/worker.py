@@ -4,9 +4,11 @@ import json
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import polars as pl
 import psutil
 
 from benchmarks.bench import Bench
@@ -14,13 +16,29 @@ from benchmarks.deployment import WITH_STOPWATCH, deployed
 from benchmarks.harness import Figures, report, require, touchline
 from benchmarks.processes import Meter, Running, paused, throughput
 from benchmarks.stopwatch import PREFIX
-from benchmarks.traffic import FEATURES, Part
+from benchmarks.traffic import FEATURES, WARM_UP_DAYS, Part, split, with_logins
 from touchline.models.catalog import LEARNED_MODELS
 from touchline.streamer.totals.summary import Summary
 
+RATE = "events per CPU second"
+
 
 def run(bench: Bench) -> None:
-    report(on_the_shop(bench))
+    report(plain := on_the_shop(bench))
+    with bench.folder() as folder:
+        whole = replace(
+            bench.shop[0].simulation, events=pl.concat(part.events for part in bench.shop)
+        )
+        logging_in = split(with_logins(whole), folder, WARM_UP_DAYS)
+        cases = {
+            "a third of the users log in": (logging_in, True),
+            "unkeyed producers": (bench.shop, False),
+        }
+        for title, (parts, is_keyed) in cases.items():
+            runs = [measure(bench, parts, bench.model(), is_keyed=is_keyed)[0] for _ in plain]
+            for ours, base in zip(runs, plain, strict=True):
+                ours["share of the plain speed"] = ours[RATE] / base[RATE]
+            report(runs, title)
 
 
 @cache
@@ -37,7 +55,7 @@ def on_the_shop(bench: Bench) -> list[Figures]:
 
 
 def measure(
-    bench: Bench, parts: Sequence[Part], model: Path, count: int = 1
+    bench: Bench, parts: Sequence[Part], model: Path, count: int = 1, is_keyed: bool = True
 ) -> tuple[Figures, Summary]:
     """`count` workers warm up on the first part, and are timed on the second as a backlog."""
     early, measured = parts
@@ -45,7 +63,7 @@ def measure(
         before = site.load(early, workers)
         pids = [each.process.pid for each in workers]
         with paused(workers):
-            site.send(measured)
+            site.send(measured, is_keyed)
             incremental = -_seconds_in_incremental(workers)
             own = -_own_cpu(pids)
             meter = Meter(job=pids, redis=[site.redis.pid], broker=[bench.kafka.pid])

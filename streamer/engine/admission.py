@@ -1,6 +1,8 @@
 """The checks that an unusual item goes through, in order, and where it goes after them."""
 
-from touchline.models.journeys import HOUR
+import numpy as np
+
+from touchline.models.journeys import HOUR, Ints
 from touchline.streamer.columnar.merging import ACCEPTED, DUPLICATE, OTHER
 from touchline.streamer.engine.inbox import Inbox
 from touchline.streamer.engine.limits import MAX_USER_EVENTS, MAX_USER_REFUNDS
@@ -71,17 +73,24 @@ class Admission:
                 if item in inbox.others:
                     self._handle_other(item, key, user_id)
                 elif decoded.kind.item(row) == IDENTIFY:
-                    self._identify(item, key, user_id, decoded.event(row))
+                    self._identify(item, key, user_id, decoded.event(row), is_here)
                 elif is_here:
                     outcome = self._handle_event(item, key, user_id, decoded.event(row))
                 else:
                     self._forward(item, user_id)
             except Rejected as problem:
-                self._reject(item, key, user_id, problem)
+                self._reject(item, user_id, problem)
             outcomes.append(outcome)
             if post.unstamped:
                 post.stamp(inbox.offset(item) + self._at.revision_lead)
         return outcomes
+
+    def forward_all(self, items: Ints, homes: Ints) -> None:
+        """As `take` would forward each of these events to its home."""
+        self._count_forwards(items.item(0), len(items))
+        for home in np.unique(homes).tolist():
+            note = self._inbox.as_misplaced(items[homes == home].tolist(), self._at.revision_lead)
+            self._post.send_misplaced(home, note)
 
     def end(self) -> None:
         """Move past the stretch, and do what the `Settled` at its end asks for."""
@@ -103,7 +112,7 @@ class Admission:
     def _handle_other(self, item: int, key: UserKey, user_id: str) -> None:
         match other := self._inbox.others[item]:
             case Rejected():
-                self._reject(item, key, user_id, other)
+                self._reject(item, user_id, other)
             case Heartbeat():
                 self._at.beat(other.time)
             case Report():
@@ -129,8 +138,8 @@ class Admission:
 
     def _stays(self, item: int, key: UserKey, event: Event) -> bool:
         """Returns False if it has been sent back to its device, or on along this id's link."""
-        rare, forward = self._rare(key), self._inbox.forwards.get(item)
-        device = forward.device if forward and rare.erased_at >= 0 else None
+        rare = self._rare(key)
+        device = rare.erased_at >= 0 and (forward := self._inbox.forward(item)) and forward.device
         is_later = event.time > rare.erased_at
         if device and self._links.refuse(key, device, [event] * is_later) and is_later:
             self._count_event(True)
@@ -162,10 +171,12 @@ class Admission:
         revision.id = user_id
         return revision.offer(event)
 
-    def _identify(self, item: int, key: UserKey, user_id: str, event: Event) -> None:
-        anonymous_id, device = event.refers_to, key_of(event.refers_to)
-        self._require_not_erased(item, self._rare(key), event)
-        if not self._post.is_here(anonymous_id):
+    def _identify(
+        self, item: int, device: UserKey, user_id: str, event: Event, is_here: bool
+    ) -> None:
+        anonymous_id = event.refers_to
+        self._require_not_erased(item, self._rare(key_of(user_id)), event)
+        if not is_here:
             self._forward(item, anonymous_id, is_miskeyed=not self._post.is_here(user_id))
         elif anonymous_id == user_id:
             self._count_event(True)
@@ -176,8 +187,11 @@ class Admission:
     def _forward(self, item: int, user_id: str, is_miskeyed: bool = True) -> None:
         self._send_on(item, user_id, None, None)
         if is_miskeyed:
-            self._outcome.forwards += 1
-            self._outcome.first_forward = self._outcome.first_forward or self._inbox.origin(item)
+            self._count_forwards(item, 1)
+
+    def _count_forwards(self, first: int, count: int) -> None:
+        self._outcome.forwards += count
+        self._outcome.first_forward = self._outcome.first_forward or self._inbox.origin(first)
 
     def _send_on(self, item: int, user_id: str, via: bytes | None, device: Device | None) -> None:
         record = (self._inbox.record(item) or b"")[: MAX_RECORD_BYTES + 1]
@@ -189,10 +203,10 @@ class Admission:
     def _count_event(self, is_new: bool) -> None:
         self._context.count_events("accepted" if is_new else "duplicate")
 
-    def _reject(self, item: int, key: UserKey, user_id: str, problem: Rejected) -> None:
+    def _reject(self, item: int, user_id: str, problem: Rejected) -> None:
         """Only its user's partition knows whether a record's bytes may be kept."""
         inbox, is_bare = self._inbox, problem.reason == "erased"
-        if user_id and not (is_bare or item in inbox.forwards or self._post.is_here(user_id)):
+        if user_id and not (is_bare or inbox.forward(item) or self._post.is_here(user_id)):
             self._send_on(item, user_id, None, None)
             return
         record, origin = inbox.record(item), inbox.origin(item)
@@ -201,7 +215,7 @@ class Admission:
             origin = origin._replace(position=refused.position or origin.position)
         if is_bare:
             record = None
-        elif self._rare(key).erasing_at >= 0 or user_id.startswith(ERASED):
+        elif self._rare(key_of(user_id)).erasing_at >= 0 or user_id.startswith(ERASED):
             record, problem = (
                 None,
                 Rejected(problem.reason, "its user was erased, so no more is kept"),
@@ -211,7 +225,9 @@ class Admission:
 
     def _require_not_erased(self, item: int, rare: RareState, event: Event) -> None:
         # A forwarded event may have been sent before the erasure, which waits for it.
-        if event.time <= (rare.erased_at if item in self._inbox.forwards else rare.erasing_at):
+        if event.time <= rare.erasing_at and (
+            event.time <= rare.erased_at or not self._inbox.forward(item)
+        ):
             raise Rejected(
                 "erased", "the event is from before its user was erased, so it is dropped"
             )

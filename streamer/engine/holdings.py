@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from itertools import chain
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 from msgspec.structs import replace
 
@@ -22,7 +22,8 @@ class Holdings:
     def __init__(self, events: Iterable[Event], rare: RareState, timeout: int) -> None:
         self._rare, self._timeout = rare, timeout
         self._standing = {event.id: event for event in chain(events, rare.copies)}
-        self._standing |= {_name(refund): refund for refund in rare.refunds}
+        for refund in rare.refunds:
+            self._standing[_name(refund)] = refund
         self._spares: dict[str, list[Event]] = defaultdict(list)
         for spare in rare.spares:
             self._spares[_name(spare)].append(spare)
@@ -39,6 +40,10 @@ class Holdings:
     def __len__(self) -> int:
         return len(self._standing)
 
+    @property
+    def _watches_touches(self) -> bool:
+        return bool(self._order_times) or self._touch_times is not None
+
     def has(self, event: Event) -> bool:
         return _name(event) in self._standing
 
@@ -48,7 +53,9 @@ class Holdings:
     def add(self, event: Event) -> bool:
         """Returns False for a duplicate, of which the earliest copy stands."""
         standing = self._standing.get(name := _name(event))
-        if standing is None:
+        if standing is None and event.kind < CONVERSION and not self._watches_touches:
+            self._standing[name] = event
+        elif standing is None:
             self._set(name, [event])
         elif event != standing:
             self._set(name, [standing, *self._spares.get(name, ()), event])
@@ -59,13 +66,19 @@ class Holdings:
         taken = []
         for name, standing in list(self._standing.items()):
             copies = [standing, *self._spares.get(name, ())]
-            if leaving := list(filter(is_leaving, copies)):
-                taken += leaving
+            if not (leaving := list(filter(is_leaving, copies))):
+                continue
+            taken += leaving
+            if len(copies) == 1 and standing.kind < CONVERSION and not self._watches_touches:
+                del self._standing[name]
+            else:
                 self._set(name, [each for each in copies if each not in leaving])
-        return sorted(taken, key=_precedence)
+        return sorted(taken, key=attrgetter("time", "kind", "id"))
 
     def changed_claims(self) -> list[tuple[str, Claim | None]]:
         """Each order whose claim has changed since the last call."""
+        if not self._claims_before:
+            return []
         before, self._claims_before = self._claims_before, {}
         now = ((order_id, self.claim(order_id)) for order_id in sorted(before))
         return [(order_id, claim) for order_id, claim in now if claim != before[order_id]]
@@ -93,7 +106,8 @@ class Holdings:
             is_lost = self._rare.verdicts.get(order_id, True) is None
             idle |= {e.id: e for e in sorted(copies.values(), key=event_order)[not is_lost :]}
         events = [e for e in self._standing.values() if e.kind != REFUND and e.id not in idle]
-        return sorted(events, key=event_order), sorted(idle.values(), key=event_order)
+        events.sort(key=event_order)
+        return events, sorted(idle.values(), key=event_order) if idle else []
 
     def verdict(self, conversion: Event) -> Verdict:
         """What a conversion that counts is worth."""
@@ -106,9 +120,11 @@ class Holdings:
 
     def save(self) -> None:
         """Put the refunds and spare copies into the rare state."""
-        refunds = [e for e in self._standing.values() if e.kind == REFUND] if self._refunds else []
-        self._rare.refunds = sorted(refunds, key=event_order)
-        self._rare.spares = sorted(chain(*self._spares.values()), key=_precedence)
+        if self._refunds:
+            refunds = (each for each in self._standing.values() if each.kind == REFUND)
+            self._rare.refunds = sorted(refunds, key=event_order)
+        if self._spares or self._rare.spares:
+            self._rare.spares = sorted(chain(*self._spares.values()), key=_precedence)
 
     def _set(self, name: str, copies: list[Event]) -> None:
         """Let the earliest of these copies stand, and keep those that may matter later."""

@@ -131,7 +131,7 @@ class Links:
 
     def _release(self, key: UserKey) -> list[Event]:
         revision = self._transaction.revision_of(key)
-        return revision.take_out(lambda event: goes_on(key, keys_in(event.via)))
+        return revision.take_out(lambda event: not event.via or goes_on(key, keys_in(event.via)))
 
     def _move(self, key: UserKey, rare: RareState, events: list[Event]) -> None:
         assert rare.link is not None

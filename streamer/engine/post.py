@@ -1,10 +1,11 @@
 """The notes that a transaction sends to partitions, its own among them."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 from touchline.streamer.events import feed
-from touchline.streamer.events.control import Stamp, parcels
-from touchline.streamer.events.notes import Note
+from touchline.streamer.events.control import PARCEL_BYTES, Stamp, parcels
+from touchline.streamer.events.notes import Misplaced, Note
 from touchline.streamer.events.user_ids import Hop, UserKey, hop_of, partition_of
 
 
@@ -20,6 +21,7 @@ class Post:
         self.number, self.count = number, count
         self.unstamped: list[tuple[int, Note]] = []
         self._stamped: dict[int, list[tuple[Stamp, Note]]] = defaultdict(list)
+        self._misplaced: dict[int, Misplaced] = {}
         self._last = -1, -1
 
     def is_here(self, user_id: str) -> bool:
@@ -34,6 +36,10 @@ class Post:
     def send_to(self, user_id: str, note: Note) -> None:
         self.unstamped.append((partition_of(user_id, self.count), note))
 
+    def send_misplaced(self, partition: int, note: Misplaced) -> None:
+        """Once for a partition. Its records cause no other note."""
+        self._misplaced[partition] = note
+
     def stamp(self, revision: int) -> None:
         """Call it after each record that has sent notes."""
         for partition, note in self.unstamped:
@@ -45,6 +51,23 @@ class Post:
         assert not self.unstamped
         return [
             (feed.CONTROL, str(partition), parcel)
-            for partition, notes in self._stamped.items()
-            for parcel in parcels(state, self.number, notes)
+            for partition in self._stamped | self._misplaced
+            for parcel in parcels(state, self.number, self._in_order(partition))
         ]
+
+    def _in_order(self, partition: int) -> Iterator[tuple[Stamp, Note]]:
+        misplaced, sent = self._misplaced.get(partition), 0
+        for stamp, note in self._stamped.get(partition, ()):
+            if misplaced:
+                yield from _in_pieces(misplaced.part(sent, sent := misplaced.count_until(stamp[0])))
+            yield stamp, note
+        if misplaced:
+            yield from _in_pieces(misplaced.part(sent))
+
+
+def _in_pieces(note: Misplaced) -> Iterator[tuple[Stamp, Note]]:
+    if (count := len(note.records)) > 1 and sum(map(len, note.records)) > PARCEL_BYTES:
+        yield from _in_pieces(note.part(0, count // 2))
+        yield from _in_pieces(note.part(count // 2))
+    elif count:
+        yield (note.offsets[-1] + note.revision_lead, 0), note

@@ -31,6 +31,8 @@ class Batch(NamedTuple):
     bookmark: Callable[[int], Bookmark] | None = None  # without it, offsets run on with no gap
     settled: Settled | None = None  # what follows the last record
     clock: int = -1  # as a heartbeat after the last record
+    # The offsets and times of arrival of many records at once, where that is quicker.
+    arrivals: Callable[[list[int]], tuple[list[int], list[int]]] | None = None
 
 
 class Stretch(NamedTuple):

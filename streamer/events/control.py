@@ -16,7 +16,7 @@ from touchline.streamer.events.user_ids import UserKey
 PREFIX = b'{"touchline_'
 ANY_STATE = ""
 _HEARTBEAT = re.compile(rb'\{"touchline_heartbeat":(\d{1,18})\}')
-_PARCEL_BYTES = 256 * 1024
+PARCEL_BYTES = 256 * 1024
 
 # The sender's revision at the record that caused a note, and the note's place among that record's.
 Stamp = tuple[int, int]
@@ -76,7 +76,7 @@ def parcels(state: str, sender: int, notes: Iterable[tuple[Stamp, Note]]) -> Ite
     head, size = encode_control(Parcel(state, sender, [])).removesuffix(b"]}"), 0
     packed: list[bytes] = []
     for note in map(encode_control, notes):
-        if packed and size + len(note) > _PARCEL_BYTES:
+        if packed and size + len(note) > PARCEL_BYTES:
             yield head + b",".join(packed) + b"]}"
             packed, size = [], 0
         packed.append(note)

@@ -1,5 +1,7 @@
 """Notes: what one partition tells another. Each is applied once, and in its sender's order."""
 
+from bisect import bisect_right
+
 import msgspec
 
 from touchline.streamer.events.event import Event
@@ -30,6 +32,27 @@ class Forward(_Note):
     received_at: int
     via: bytes | None = None
     device: Device | None = None
+
+
+class Misplaced(_Note):
+    """Many events that were in the wrong partition. Each stands for a `Forward` of its own."""
+
+    position: Place  # but for the offset
+    revision_lead: int  # added to an offset to give that record's stamp
+    offsets: list[int]
+    received_at: list[int]
+    records: list[msgspec.Raw]
+
+    def part(self, start: int, stop: int | None = None) -> "Misplaced":
+        columns = (each[start:stop] for each in (self.offsets, self.received_at, self.records))
+        return Misplaced(self.position, self.revision_lead, *columns)  # type: ignore[arg-type]
+
+    def count_until(self, revision: int) -> int:
+        return bisect_right(self.offsets, revision - self.revision_lead)
+
+    def forward(self, at: int) -> Forward:
+        position = self.position | {"offset": self.offsets[at]}
+        return Forward("", bytes(self.records[at]), position, self.received_at[at])
 
 
 class Move(_Note):
@@ -83,4 +106,4 @@ class Ruling(_Note):
 
 
 LinkNote = Move | Recall | Return | Unlink
-Note = Forward | LinkNote | Report | Ruling
+Note = Forward | Misplaced | LinkNote | Report | Ruling

@@ -33,6 +33,8 @@ def partition_of(user_id: str, partitions: int) -> int:
 
 
 def partitions_of(user_ids: list[str], partitions: int) -> list[int]:
+    if partitions == 1:
+        return [0] * len(user_ids)
     return list(map(murmur2, map(str.encode, user_ids), repeat(partitions)))
 
 

@@ -50,8 +50,22 @@ def to_batch(messages: Sequence[Message], next_offset: int) -> Batch:
         }
         return Origin(position, appended_at(message) or now())
 
-    records = [message.value() for message in messages]
-    return Batch(records, next_offset, origin, bookmark=lambda index: bookmark_of(messages[index]))
+    def arrivals(indexes: list[int]) -> tuple[list[int], list[int]]:
+        chosen, moment = list(map(messages.__getitem__, indexes)), now()
+        return [each.offset() or 0 for each in chosen], [
+            appended_at(each) or moment for each in chosen
+        ]
+
+    def bookmark(index: int) -> Bookmark:
+        return bookmark_of(messages[index])
+
+    return Batch(
+        list(map(Message.value, messages)),
+        next_offset,
+        origin,
+        bookmark=bookmark,
+        arrivals=arrivals,
+    )
 
 
 def bookmark_of(message: Message) -> Bookmark:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import defaultdict
 from contextlib import suppress
+from itertools import groupby
 
 from confluent_kafka import (
     Consumer,
@@ -86,15 +87,11 @@ class Worker:
         ends: dict[int, int] = {}
         arrived, count, size = [first], 0, 0
         while arrived:
-            for message in arrived:
-                if (error := message.error()) is None:
-                    records[message.partition() or 0].append(message)
-                elif error.code() == KafkaError._PARTITION_EOF:
-                    # Past any transaction markers, which have offsets but are never delivered.
-                    ends[message.partition() or 0] = message.offset() or 0
-                else:
-                    self._on_error(error, message.partition())
             count, size = count + len(arrived), size + sum(map(len, arrived))
+            if any(map(Message.error, arrived)):
+                arrived = [each for each in arrived if not self._is_signal(each, ends)]
+            for number, run in groupby(arrived, Message.partition):
+                records[number or 0] += run
             has_room = count < BATCH_RECORDS and size < BATCH_BYTES
             arrived = (
                 self._consumer.consume(min(BATCH_RECORDS - count, 4 * count), 0) if has_room else []
@@ -108,6 +105,17 @@ class Worker:
             if next_offset > self._loaded[number].position.offset:
                 batches[number] = to_batch(messages, next_offset)
         return batches
+
+    def _is_signal(self, message: Message, ends: dict[int, int]) -> bool:
+        """Act on a message that is no record, and return True for it."""
+        if (error := message.error()) is None:
+            return False
+        if error.code() == KafkaError._PARTITION_EOF:
+            # Past any transaction markers, which have offsets but are never delivered.
+            ends[message.partition() or 0] = message.offset() or 0
+        else:
+            self._on_error(error, message.partition())
+        return True
 
     def _unbroken(self, batches: dict[int, Batch]) -> dict[int, Batch]:
         """After a new leader or a lost connection, other records may have the offsets we know."""

@@ -72,7 +72,14 @@ class Driver:
         def origin(index):
             return Origin({"partition": number, "offset": first + index}, NOW + first + index)
 
-        batches = {partition: Batch(records, first + len(records), origin)} if records else {}
+        def arrivals(indexes):
+            return [first + at for at in indexes], [NOW + first + at for at in indexes]
+
+        # Recordings lack `arrivals`, so both ways are used, and must agree.
+        batch = Batch(
+            records, first + len(records), origin, arrivals=arrivals if first % 3 else None
+        )
+        batches = {partition: batch} if records else {}
         for entry in self.engine.run(batches):
             published, parcels = route(entry.messages)
             for topic, key, value in published:
