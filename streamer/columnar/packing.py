@@ -1,9 +1,11 @@
 """Users as they are stored. Redis's memory goes mostly to these, so few bytes are spent.
 
-A number takes a byte for each seven bits. A text is its shape as a number, then its bytes.
+A number takes a byte for each seven bits. A text is its shape as a number, then its bytes. An
+amount is a number without up to three pairs of final zeros, which it counts in its lowest bits.
 
     user:   FORMAT, rows, PLAIN_FROM, rare state, id, then each row
-    row:    flags, time since the row before, label, id, then what the flags name
+    row:    flags, time since the row before, label × 2 (+ 1 if the id is a UUID, which then has no
+            shape), id, then what the flags name
     credit: for each number, 0 if it is 0, 1 if it repeats the last one that was not, else it + 1
 
 A conversion ends with its value, its refunds and its credit. Features may say who a user is, so
@@ -29,7 +31,7 @@ from touchline.streamer.columnar.events import (
     WIDTH,
     EventTable,
 )
-from touchline.streamer.columnar.texts import Bytes, Heap, is_same_text, size_of
+from touchline.streamer.columnar.texts import SHAPE, UUID_SHAPE, Bytes, Heap, is_same_text, size_of
 from touchline.streamer.columnar.users import (
     NEW_START,
     NEW_STOP,
@@ -44,6 +46,8 @@ from touchline.streamer.events.event import CONVERSION, WHOLE
 FORMAT = 2
 # The flags' lowest two bits are the kind. The highest four are for the texts from FEATURES on.
 _HAS_AMOUNT, _HAS_MICROSECONDS, _FIRST_TEXT = 4, 8, 16
+# Shapes that no text has. They stand for the id of the row before, and for its text of this column.
+_AS_LAST_ID, _AS_LAST = 3, 7
 _NUMBER_BYTES = 9
 _MOST_FIXED_BYTES = 16 * _NUMBER_BYTES  # of a row or a user, beside the bytes of their texts
 
@@ -100,8 +104,29 @@ def _read(heap: Bytes, at: int) -> tuple[int, int]:
 
 
 @helper
+def _write_amount(packed: Bytes, at: int, amount: int) -> int:
+    pairs = 0
+    while pairs < 3 and amount % 100 == 0:
+        amount, pairs = amount // 100, pairs + 1
+    return _write(packed, at, amount << 2 | pairs)
+
+
+@helper
+def _read_amount(heap: Bytes, at: int) -> tuple[int, int]:
+    number, at = _read(heap, at)
+    amount = number >> 2
+    for _ in range(number & 3):
+        amount *= 100
+    return amount, at
+
+
+@helper
 def _write_text(packed: Bytes, at: int, heap: Bytes, text: int) -> int:
-    at = _write(packed, at, size_of(text) << 2 | text & 3)
+    return _write_bytes(packed, _write(packed, at, text & SHAPE), heap, text)
+
+
+@helper
+def _write_bytes(packed: Bytes, at: int, heap: Bytes, text: int) -> int:
     for byte in range(size_of(text)):
         packed[at + byte] = heap[(text >> 32) + byte]
     return at + size_of(text)
@@ -141,16 +166,23 @@ def _unpack_rows(heap: Bytes, starts: Ints, users: Ints, rows: Ints) -> None:
             gap, at = _read(heap, at + 1)
             time += gap if flags & _HAS_MICROSECONDS else gap * 1000
             rows[row, TIME], rows[row, KIND] = time, flags & 3
-            rows[row, LABEL], at = _read(heap, at)
-            rows[row, ID], at = _read_text(heap, at)
+            label, at = _read(heap, at)
+            rows[row, LABEL] = label >> 1
+            if label & 1:
+                rows[row, ID], at = at << 32 | UUID_SHAPE, at + (UUID_SHAPE >> 2)
+            else:
+                rows[row, ID], at = _read_text(heap, at)
             if flags & _HAS_AMOUNT:
-                rows[row, AMOUNT], at = _read(heap, at)
+                rows[row, AMOUNT], at = _read_amount(heap, at)
             for column in range(FEATURES, VALUE):
                 if flags & _FIRST_TEXT << column - FEATURES:
-                    rows[row, column], at = _read_text(heap, at)
+                    text, at = _read_text(heap, at) if heap[at] & 3 != 3 else (0, at + 1)
+                    if not text and heap[at - 1]:
+                        text = rows[row - 1, ID if heap[at - 1] == _AS_LAST_ID else column]
+                    rows[row, column] = text
             if flags & 3 == CONVERSION:
-                rows[row, VALUE], at = _read(heap, at)
-                rows[row, REFUNDED], at = _read(heap, at)
+                rows[row, VALUE], at = _read_amount(heap, at)
+                rows[row, REFUNDED], at = _read_amount(heap, at)
                 rows[row, CREDIT], at = _read_text(heap, at)
             elif flags & _FIRST_TEXT:
                 features = rows[row, FEATURES]
@@ -195,14 +227,25 @@ def _pack_users(
             )
             packed[at], time = flags, rows[row, TIME]
             at = _write(packed, at + 1, gap if gap % 1000 else gap // 1000)
-            at = _write_text(packed, _write(packed, at, labels[index]), heap, rows[row, ID])
+            is_uuid = rows[row, ID] & SHAPE == UUID_SHAPE
+            at = _write(packed, at, labels[index] << 1 | is_uuid)
+            at = at if is_uuid else _write(packed, at, rows[row, ID] & SHAPE)
+            at = _write_bytes(packed, at, heap, rows[row, ID])
             if flags & _HAS_AMOUNT:
-                at = _write(packed, at, rows[row, AMOUNT])
+                at = _write_amount(packed, at, rows[row, AMOUNT])
             for column in range(FEATURES, VALUE):
-                if flags & _FIRST_TEXT << column - FEATURES:
-                    at = _write_text(packed, at, heap, rows[row, column])
+                if not flags & _FIRST_TEXT << column - FEATURES:
+                    continue
+                text, last = rows[row, column], chosen[index - 1]
+                if index > first and is_same_text(heap, text, rows[last, ID]):
+                    packed[at], at = _AS_LAST_ID, at + 1
+                elif index > first and is_same_text(heap, text, rows[last, column]):
+                    packed[at], at = _AS_LAST, at + 1
+                else:
+                    at = _write_text(packed, at, heap, text)
             if flags & 3 == CONVERSION:
-                at = _write(packed, _write(packed, at, rows[row, VALUE]), rows[row, REFUNDED])
+                at = _write_amount(packed, at, rows[row, VALUE])
+                at = _write_amount(packed, at, rows[row, REFUNDED])
                 at = _write_text(packed, at, heap, rows[row, CREDIT])
         ends[user], first = at, first + counts[user]
     return at

@@ -19,6 +19,7 @@ Bytes = NDArray[np.uint8]
 # A text is its start << 32 | its size << 2 | its form. The low half is its shape.
 SHAPE = 2**32 - 1
 _PLAIN, _HEX, _UUID = range(3)
+UUID_SHAPE = 16 << 2 | _UUID
 _UUID_LENGTH, _DASH, _END = 36, ord("-"), 0xFF  # UTF-8 never has that last byte
 _LETTERS = np.frombuffer(b"0123456789abcdef", np.uint8).copy()
 _DIGITS = np.full(256, 16, np.uint8)

@@ -16,7 +16,7 @@ CONSUMER_TUNING: dict[str, Any] = {
     "fetch.queue.backoff.ms": 10,  # the default of a second leaves a busy consumer idle
     # Otherwise every request of every producer sets off a fetch.
     "fetch.min.bytes": 256 * 1024,
-    "fetch.wait.max.ms": 10,
+    "fetch.wait.max.ms": 3,
     "max.partition.fetch.bytes": 4 * 1024 * 1024,  # so that most batches are of one partition
     "fetch.max.bytes": 16 * 1024 * 1024,
     "queued.max.messages.kbytes": 32 * 1024,

@@ -1,4 +1,4 @@
-"""Timers, kept as hourly buckets of users' keys.
+"""Timers, kept as buckets of users' keys. A bucket spans some hours, and is named for its first.
 
 A timer only says "look at this user then". It may be early or stale, so a touch that prolongs a
 journey writes none: the timer is set again when it goes off.
@@ -22,7 +22,8 @@ _BUCKETS_PER_READ = 48
 _TIMERS_PER_READ = 20_000
 
 # An entry of a bucket's log is a zero byte and then timers, each due so long after the hour.
-_TIMER, _START = np.dtype([("due", "<u4"), ("key", "V16")]), b"\0"
+_TIMER = np.dtype([("low", "<u4"), ("high", "u1"), ("key", "V16")])
+_START = b"\0"
 _Bucket = tuple[Ints, NDArray[Any]]  # times in order, and their keys
 _decode_format_1 = msgspec.msgpack.Decoder(list[tuple[int, UserKey]]).decode
 
@@ -33,12 +34,17 @@ class Timers:
     def __init__(
         self,
         name: str,
+        hours: int,
         buckets: Iterable[str],
         read_logs: Callable[[list[str]], dict[str, list[bytes]]],
     ) -> None:
-        self._name = name
+        self._name, self._span = name, hours
         self._read_logs = read_logs
-        self._hours = sorted(map(int, buckets))  # a heap
+        # Each bucket's logs. Format 1 had one for every hour.
+        self._logs: dict[int, list[int]] = {}
+        for hour in map(int, buckets):
+            self._logs.setdefault(hour - hour % hours, []).append(hour)
+        self._hours = sorted(self._logs)  # a heap
         self._buckets: dict[int, _Bucket | None] = dict.fromkeys(self._hours)  # None until read
         self._emptied: list[int] = []
         self._read_ahead = 1
@@ -66,7 +72,7 @@ class Timers:
             self._buckets[hour] = dues[count:], keys[count:]
             if count == len(dues):
                 del self._buckets[heapq.heappop(self._hours)]
-                self._emptied.append(hour)
+                self._emptied += self._logs.pop(hour)
         return users
 
     def save(self, keys: Sequence[UserKey], dues: Ints, write: Write) -> None:
@@ -79,14 +85,17 @@ class Timers:
 
         order, timers = dues.argsort(), np.empty(len(dues), _TIMER)
         dues, timers["key"] = dues[order], np.frombuffer(b"".join(keys), _TIMER["key"])[order]
-        hours, timers["due"] = np.divmod(dues, HOUR)
+        hours, later = np.divmod(dues, self._span * HOUR)
+        timers["low"], timers["high"] = later, later >> 32
         cuts = [0, *((hours[1:] != hours[:-1]).nonzero()[0] + 1).tolist(), len(dues)]
         listed = write.sets[self._name] = {}
         for start, stop in pairwise(cuts):
-            hour, new = hours.item(start), timers[start:stop]
+            hour, new = hours.item(start) * self._span, timers[start:stop]
             write.appends[self._log(hour)] = _START + new.tobytes()
-            if hour not in self._buckets:
+            if hour not in self._logs.setdefault(hour, []):
                 listed[str(hour)] = b""
+                self._logs[hour].append(hour)
+            if hour not in self._buckets:
                 heapq.heappush(self._hours, hour)
                 self._buckets[hour] = None
             elif (bucket := self._buckets[hour]) is not None:
@@ -103,17 +112,25 @@ class Timers:
         """Read the first bucket and, while buckets are small, those due after it."""
         soonest = heapq.nsmallest(self._read_ahead, self._hours)
         hours = [hour for hour in soonest if hour * HOUR < now and self._buckets[hour] is None]
-        logs, count = self._read_logs([self._log(hour) for hour in hours]), 0
+        names = [self._log(each) for hour in hours for each in self._logs[hour]]
+        logs, count = self._read_logs(names), 0
         for hour in hours:
-            timers = np.frombuffer(b"".join(map(_timers_in, logs[self._log(hour)])), _TIMER)
-            dues = timers["due"] + np.int64(hour * HOUR)
+            parts = [_read(logs[self._log(each)], each) for each in self._logs[hour]]
+            dues, keys = map(np.concatenate, zip(*parts, strict=True))
             order = dues.argsort()
-            self._buckets[hour] = dues[order], timers["key"][order]
+            self._buckets[hour] = dues[order], keys[order]
             count += len(dues)
         self._read_ahead = max(1, min(_BUCKETS_PER_READ, _TIMERS_PER_READ * len(hours) // count))
+
+
+def _read(log: list[bytes], hour: int) -> _Bucket:
+    timers = np.frombuffer(b"".join(map(_timers_in, log)), _TIMER)
+    return (timers["high"].astype(np.int64) << 32) + timers["low"] + hour * HOUR, timers["key"]
 
 
 def _timers_in(entry: bytes) -> bytes:
     if entry.startswith(_START):
         return entry[1:]
-    return np.array([(due % HOUR, key) for due, key in _decode_format_1(entry)], _TIMER).tobytes()
+    return np.array(
+        [(due % HOUR, 0, key) for due, key in _decode_format_1(entry)], _TIMER
+    ).tobytes()

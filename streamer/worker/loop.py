@@ -3,9 +3,8 @@
 import logging
 import threading
 import time
-from collections import defaultdict
 from contextlib import suppress
-from itertools import groupby
+from itertools import filterfalse, groupby
 
 from confluent_kafka import (
     Consumer,
@@ -29,11 +28,13 @@ from touchline.streamer.kafka.records import (
 from touchline.streamer.monitoring.monitor import Monitor
 from touchline.streamer.monitoring.server import serving
 from touchline.streamer.settings import Settings
+from touchline.streamer.worker.gathering import Gatherer
 from touchline.streamer.worker.processor import Processor
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS, _QUIET_SECONDS = 0.1, 0.02
+_MANY_BYTES = 1024 * 1024
 _MIRROR_SECONDS = 1.0
 
 
@@ -54,6 +55,7 @@ class Worker:
         self._loaded = self._processor.partitions
         self._assigned = monitor.assigned
         self._fetched: set[int] = set()  # those of them that the consumer has been told to read
+        self._gathered = Gatherer()
         self._mirrored: dict[int, int] = {}
         self._next_mirror = 0.0
         admin = self._processor.admin
@@ -80,39 +82,34 @@ class Worker:
 
     def _read(self) -> dict[int, Batch]:
         """Read all that has arrived, so that batches grow with the backlog and need no tuning."""
-        first = self._consumer.poll(_POLL_SECONDS)
-        if first is None:
-            return {}
-        records: dict[int, list[Message]] = defaultdict(list)
-        ends: dict[int, int] = {}
-        arrived, count, size = [first], 0, 0
+        first = self._consumer.poll(_QUIET_SECONDS if self._gathered else _POLL_SECONDS)
+        arrived, count, size = [] if first is None else [first], 0, 0
         while arrived:
             count, size = count + len(arrived), size + sum(map(len, arrived))
             if any(map(Message.error, arrived)):
-                arrived = [each for each in arrived if not self._is_signal(each, ends)]
+                arrived = list(filterfalse(self._is_signal, arrived))
             for number, run in groupby(arrived, Message.partition):
-                records[number or 0] += run
+                self._gathered[number or 0].messages += run
             has_room = count < BATCH_RECORDS and size < BATCH_BYTES
             arrived = (
                 self._consumer.consume(min(BATCH_RECORDS - count, 4 * count), 0) if has_room else []
             )
 
         batches = {}
-        for number in (records.keys() | ends.keys()) & self._loaded.keys():
-            messages = records[number]
-            after_last = (messages[-1].offset() or 0) + 1 if messages else 0
-            next_offset = max(after_last, ends.get(number, 0))
-            if next_offset > self._loaded[number].position.offset:
-                batches[number] = to_batch(messages, next_offset)
+        for number, due in self._gathered.take_due(first is None or size > _MANY_BYTES).items():
+            after_last = (due.messages[-1].offset() or 0) + 1 if due.messages else 0
+            next_offset = max(after_last, due.end)
+            if number in self._loaded and next_offset > self._loaded[number].position.offset:
+                batches[number] = to_batch(due.messages, next_offset)
         return batches
 
-    def _is_signal(self, message: Message, ends: dict[int, int]) -> bool:
+    def _is_signal(self, message: Message) -> bool:
         """Act on a message that is no record, and return True for it."""
         if (error := message.error()) is None:
             return False
         if error.code() == KafkaError._PARTITION_EOF:
             # Past any transaction markers, which have offsets but are never delivered.
-            ends[message.partition() or 0] = message.offset() or 0
+            self._gathered[message.partition() or 0].end = message.offset() or 0
         else:
             self._on_error(error, message.partition())
         return True
@@ -131,6 +128,7 @@ class Worker:
 
     def _load_assigned(self) -> None:
         for number in sorted(self._assigned - self._loaded.keys()):
+            self._gathered.pop(number, None)
             offset = self._processor.load(number)
             if offset is None:
                 continue
@@ -179,6 +177,7 @@ class Worker:
         for partition in partitions:
             self._assigned.discard(partition.partition)
             self._loaded.pop(partition.partition, None)
+            self._gathered.pop(partition.partition, None)
             self._mirrored.pop(partition.partition, None)
 
     def _mirror_offsets(self) -> None:

@@ -157,10 +157,13 @@ def test_stored_events_come_back_whole_and_in_order(seed):
             "campaign": rng.choice((None, "x")),
             "features": {"device": rng.choice((None, "ios", "00ff"))},
         }
-        | {name: rng.choice((None, 0.25, 10**12)) for name in ("cost", "value")}
+        | {name: rng.choice((None, 0.25, 0.000001, 10**12)) for name in ("cost", "value")}
         | {name: rng.choice((None, text())) for name in ("impression_id", "visit_id", "order_id")}
         for _ in range(60)
     ]
+    for each, other in zip(sent[::3], sent[1::3], strict=True):  # neighbours that share texts
+        each["timestamp"] = other["timestamp"] = each["timestamp"] + rng.randrange(10**6)
+        each["impression_id"] = rng.choice((other["event_id"], other["impression_id"]))
     for start in range(0, len(sent), 30 if seed else 1):
         driver.send(*sent[start : start + (30 if seed else 1)]).restart()
     decoder = Decoder(Settings(features="device"))
