@@ -5,9 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.bench import Bench
-from benchmarks.harness import COMMAND, Figures, report, timed
+from benchmarks.environments import python_with
+from benchmarks.harness import COMMAND, Figures, Timed, report, timed
 from benchmarks.traffic import Tally, shop
 
+SQL_JOB = Path(__file__).with_name("toy") / "duckdb_job.py"
+RATE = "events per second"
 EVENTS, PIECE_USERS = 16_000_000, 100_000
 OTHER_USERS = 400_000  # about two million events
 
@@ -15,7 +18,8 @@ OTHER_USERS = 400_000  # about two million events
 def run(bench: Bench) -> None:
     with bench.folder() as folder:
         tally = _write(bench, file := folder / "events.jsonl")
-        report([_measure(file, tally) for _ in range(bench.runs)])
+        report(ours := [_measure(file, tally) for _ in range(bench.runs)])
+        report([_beside(_measure_sql(file, tally), each, "Touchline") for each in ours], "DuckDB")
     _run_other_forms(bench)
 
 
@@ -31,8 +35,22 @@ def _run_other_forms(bench: Bench) -> None:
             "--out": ("events.jsonl", "--out", "out"),
             "--model": ("events.jsonl", "--model", bench.model()),
         }
+        report(
+            plain := [_measure(folder / "events.jsonl", tally) for _ in range(bench.runs)],
+            "JSON Lines",
+        )
         for title, (name, *flags) in forms.items():
-            report([_measure(folder / name, tally, *flags) for _ in range(bench.runs)], title)
+            report(
+                [
+                    _beside(_measure(folder / name, tally, *flags), each, "JSON Lines")
+                    for each in plain
+                ],
+                title,
+            )
+
+
+def _beside(figures: Figures, other: Figures, name: str) -> Figures:
+    return figures | {f"speed, over that of {name}": figures[RATE] / other[RATE]}
 
 
 def _write(bench: Bench, path: Path) -> Tally:
@@ -50,10 +68,21 @@ def _write(bench: Bench, path: Path) -> Tally:
 def _measure(file: Path, tally: Tally, *flags: str | Path) -> Figures:
     replay = timed(file.parent, {}, COMMAND, "replay", file, "--json", *flags)
     tally.check(json.loads(replay.printed))
+    return _figures(file, tally, replay)
+
+
+def _measure_sql(file: Path, tally: Tally) -> Figures:
+    job = timed(file.parent, {}, python_with("duckdb", "duckdb==2.0.1"), SQL_JOB, file)
+    found = json.loads(job.printed)
+    tally.check(found | {"events": {"accepted": found["events"]}})
+    return _figures(file, tally, job)
+
+
+def _figures(file: Path, tally: Tally, replay: Timed) -> Figures:
     return {
         "events": tally.events,
         "file, MB": file.stat().st_size / 1e6,
-        "events per second": tally.events / replay.seconds,
+        RATE: tally.events / replay.seconds,
         "events per CPU second": tally.events / replay.cpu_seconds,
         "peak memory, MB": replay.peak_mb,
     }

@@ -1,5 +1,7 @@
 """Training the learned models into a bundle."""
 
+from functools import partial
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 from touchline.models.bundle import ModelBundle
@@ -42,7 +44,8 @@ def train_bundle(
 
     progress = progress or (lambda _: None)
     history = journeys if history is None else history
-    incremental = fit_incremental(
+    fit = partial(
+        fit_incremental,
         history,
         end,
         direct_channels=direct_channels,
@@ -51,15 +54,25 @@ def train_bundle(
         progress=progress,
         evidence=evidence,
     )
-    model, record = train_darnn(
-        training,
-        validation,
-        darnn or DarnnOptions(),
-        seed=seed,
-        device=device,
-        negative_rate=negative_rate,
-        progress=progress,
-    )
+    # Beside DARNN, since neither needs more than a core. This kind of pool ends at once on Ctrl-C.
+    with ThreadPool(1) as pool:
+        fitting = pool.apply_async(fit)
+
+        def go_on(line: str) -> None:
+            if fitting.ready():
+                fitting.get()  # which raises what the fit raised
+            progress(line)
+
+        model, record = train_darnn(
+            training,
+            validation,
+            darnn or DarnnOptions(),
+            seed=seed,
+            device=device,
+            negative_rate=negative_rate,
+            progress=go_on,
+        )
+        incremental = fitting.get()
     facts: dict[str, Any] = {
         "journeys": len(journeys),
         "conversions": int(journeys.converted.sum()),

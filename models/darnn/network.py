@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import PackedSequence
 
 from touchline.models.darnn.batches import Batch
+from touchline.models.darnn.lstm import run_lstm
 
 
 class States(NamedTuple):
@@ -59,7 +59,11 @@ class ImpressionNetwork(nn.Module):
     def states(self, batch: Batch) -> States:
         """Equation 1."""
         embedded = self._drop(self.embedding(batch.tokens))
-        return States(embedded, _run(self.encoder, embedded, batch), click=embedded.new_empty(0))
+        return States(
+            embedded,
+            run_lstm(self.encoder, embedded, batch.step_sizes),
+            click=embedded.new_empty(0),
+        )
 
     def attend(self, batch: Batch, states: States) -> Attended:
         """As DARNN with λ = 0."""
@@ -77,7 +81,12 @@ class ImpressionNetwork(nn.Module):
         )
 
     def _drop(self, values: Tensor) -> Tensor:
-        return nn.functional.dropout(values, self.dropout) if self.training else values
+        if not self.training or values.is_cuda:
+            return nn.functional.dropout(values, self.dropout, self.training)
+        # On the CPU each random draw is slow, so one of 64 bits serves four values.
+        draws = torch.empty(values.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+        is_kept = draws.view(torch.int16)[: values.numel()] >= round((self.dropout - 0.5) * 2**16)
+        return values * is_kept.view(values.shape).float().div_(1 - self.dropout)
 
 
 class Network(ImpressionNetwork):
@@ -96,7 +105,9 @@ class Network(ImpressionNetwork):
         """Equation 4. A click reaches only the decoder, at the step after its own."""
         embedded, impression, _ = super().states(batch)
         summary = batch.spread(impression.index_select(0, batch.last))
-        click = _run(self.decoder, torch.cat([batch.previous_click, summary], 1), batch)
+        click = run_lstm(
+            self.decoder, torch.cat([batch.previous_click, summary], 1), batch.step_sizes
+        )
         return States(embedded, impression, click)
 
     def click_logits(self, batch: Batch, states: States) -> Tensor:
@@ -134,8 +145,3 @@ def _attention(
     """Each touch's weight, and each journey's context."""
     weights = batch.softmax(energy(states, batch.spread(last_touch)))
     return weights, batch.weighted_sum(states, weights)
-
-
-def _run(lstm: nn.LSTM, inputs: Tensor, batch: Batch) -> Tensor:
-    states: Tensor = lstm(PackedSequence(inputs, batch.step_sizes))[0].data
-    return states

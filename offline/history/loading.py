@@ -19,9 +19,9 @@ from touchline.offline.history.pool import Pool
 from touchline.offline.history.ranking import Ranker
 from touchline.offline.history.rows import HistoryRows
 from touchline.offline.history.shared_orders import SharedOrders
-from touchline.offline.history.spill import Spill, SpilledRecords, open_spill
-from touchline.offline.readers.event_files import read_records
-from touchline.offline.readers.records import Records
+from touchline.offline.history.spill import Spill, SpilledLines, open_spill
+from touchline.offline.readers.event_files import read_parts
+from touchline.offline.readers.records import Lines, Part, Records
 from touchline.offline.spend.reading import matched_channels, read_spend
 from touchline.offline.tables.opening import open_file
 from touchline.streamer.events.event import SPEND
@@ -111,8 +111,7 @@ class History:
         usable, problems = 0, list[tuple[int, str]]()
         with open_file(path) as source:
             ranker = self._ranker(len(self._paths), source.layout)
-            read = read_records(source, self._settings, lambda: not self._has_conversions)
-            parts = map(self._set_aside, read)
+            parts = map(self._set_aside, read_parts(source, self._settings))
             for frame, seen in self.pool.map(ranker.rank, parts, lambda _: self.rows > LARGE):
                 usable += seen.usable
                 problems += filter(None, [seen.problem])
@@ -131,9 +130,10 @@ class History:
         if problem and not self.first_problem:
             self.first_problem = f"{path}, {problem}"
 
-    def _set_aside(self, part: Records) -> Records | SpilledRecords:
-        """For a replay, put records in the spill. It sorts their events, and rereads few."""
-        return SpilledRecords.of(part, self._spill) if self._for_replay else part
+    def _set_aside(self, part: Part) -> Part:
+        if self._for_replay and isinstance(part, Lines):
+            return SpilledLines.of(part, self._spill)
+        return part
 
     def _add_observed(self, seen: Observed, path: Path, ranker: Ranker) -> None:
         self.unusable += seen.unusable
@@ -156,7 +156,10 @@ class History:
                 self._links.add(user, event)
 
     def _ranker(self, file: int, layout: str) -> Ranker:
-        return Ranker(self._settings, NEVER if self._until is None else self._until, file, layout)
+        until = NEVER if self._until is None else self._until
+        return Ranker(
+            self._settings, until, file, layout, self._spill if self._for_replay else None
+        )
 
     def _add_daily_spend(self) -> None:
         for file, daily_spend in groupby(

@@ -16,7 +16,7 @@ from typing import Any, Self, TypeVar
 
 from touchline.models.errors import TouchlineError
 
-_JOBS_AHEAD = 8  # for each process, so that none idles while the parent sorts
+_JOBS_AHEAD = 6  # for each process, so that none idles while the parent sorts
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")

@@ -36,14 +36,22 @@ COLUMNS = pl.Schema(
     }
 )
 
-EVENT = ("id", "amount", "label", "features", "refers_to", "order_id")
+_NULLS = pl.Series([None])
 
 _decode_label = msgspec.json.Decoder(tuple[str, str] | None).decode
 
 
 def frame_of(**columns: Any) -> pl.DataFrame:
-    """Build a frame of rows. Give each column as a list, or as one value for all rows."""
-    return pl.DataFrame({name: columns.get(name) for name in COLUMNS}, COLUMNS)
+    """Build a frame of rows. A column that is not given has the type Null, and takes no room."""
+    nulls = _NULLS.new_from_index(0, len(columns["rank"]))
+    return pl.DataFrame(
+        [
+            nulls.alias(name)
+            if columns.get(name) is None
+            else pl.Series(name, columns[name], type_)
+            for name, type_ in COLUMNS.items()
+        ]
+    )
 
 
 def event_columns(decoded: Decoded) -> dict[str, Any]:
@@ -51,11 +59,10 @@ def event_columns(decoded: Decoded) -> dict[str, Any]:
         return pl.Series(values, dtype=pl.String) if any(values) else None
 
     labels = pl.Series([msgspec.json.encode(label).decode() for label in decoded.labels])
-    packs = texts(decoded.packs)
+    packs, ids = texts(decoded.packs), pl.Series(decoded.ids, dtype=pl.String)
+    unread = np.flatnonzero(decoded.kind == UNREAD)
     return {
-        "id": pl.Series(decoded.ids, dtype=pl.String).scatter(
-            np.flatnonzero(decoded.kind == UNREAD), None
-        ),
+        "id": ids.scatter(unread, None) if len(unread) else ids,
         "amount": decoded.amount,
         "label": labels.gather(decoded.label),
         "features": None if packs is None else packs.gather(decoded.features),

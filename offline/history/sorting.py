@@ -44,7 +44,7 @@ class Sorter:
     def _flush(self) -> None:
         if not self._run:
             return
-        run = pl.concat(self._run).sort("group", *ORDER)
+        run = _joined(self._run).rechunk().sort("group", *ORDER)
         self._run, self._run_bytes = [], 0
         for rows in run.iter_slices(BLOCK_ROWS):
             buffer = io.BytesIO()
@@ -65,11 +65,15 @@ def merged(spill: Spill, blocks: Iterable[Block], groups: range) -> Iterator[pl.
         if groups == range(block.first_group, block.first_group + 1) and fresh_bytes >= max(
             MERGE_BYTES, held_bytes
         ):
-            (rank, place), rows = block.first, pl.concat(held).filter(is_wanted)
+            (rank, place), rows = block.first, _joined(held).filter(is_wanted)
             final = (pl.col("rank") < rank) | ((pl.col("rank") == rank) & (pl.col("place") < place))
             yield rows.filter(final).sort(ORDER)
             held = [rows.filter(~final)]
             fresh_bytes, held_bytes = 0, held[0].estimated_size()
         held.append(pl.read_ipc_stream(spill.read(block.start, block.size)))
         fresh_bytes += block.size
-    yield pl.concat(held).filter(is_wanted).sort(ORDER)
+    yield _joined(held).filter(is_wanted).sort(ORDER)
+
+
+def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(frames, how="vertical_relaxed")  # a column may be Null in some

@@ -1,15 +1,14 @@
-"""The temporary file that a history is sorted in. One process writes it, and any may read."""
+"""The temporary file that a history is sorted in. Any of its processes may write and read it."""
 
-import io
+import fcntl
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import NamedTuple
 
 from touchline.models.errors import TouchlineError
-from touchline.offline.readers.records import Records
+from touchline.offline.readers.records import Lines, Records
 
 
 class Spill(NamedTuple):
@@ -17,9 +16,14 @@ class Spill(NamedTuple):
 
     def append(self, content: bytes | memoryview) -> int:
         """Write `content` at the end of the file, and return the position where it starts."""
-        with _explained(), open(self.descriptor, "ab", closefd=False) as file:
-            start = file.tell()
-            file.write(content)
+        with _explained(), open(self.descriptor, "wb", closefd=False) as file:
+            fcntl.lockf(file, fcntl.LOCK_EX)  # the processes share one position in the file
+            try:
+                start = file.seek(0, os.SEEK_END)
+                file.write(content)
+                file.flush()
+            finally:
+                fcntl.lockf(file, fcntl.LOCK_UN)
         return start
 
     def read(self, start: int, size: int) -> bytes:
@@ -46,19 +50,17 @@ def _explained() -> Iterator[None]:
         ) from None
 
 
-class SpilledRecords(NamedTuple):
-    """Records that lie end to end in the spill, where any process can find them."""
+class SpilledLines(NamedTuple):
+    """Lines that lie in the spill, which is a quicker way to another process than a pipe."""
 
-    rest: Records  # all but the records
     spill: Spill
     start: int
-    sizes: list[int]
+    size: int
+    first: int
 
     @classmethod
-    def of(cls, part: Records, spill: Spill) -> "SpilledRecords":
-        start = spill.append(b"".join(part.records))
-        return cls(replace(part, records=[]), spill, start, list(map(len, part.records)))
+    def of(cls, lines: Lines, spill: Spill) -> "SpilledLines":
+        return cls(spill, spill.append(lines.text), len(lines.text), lines.first)
 
     def read(self) -> Records:
-        text = io.BytesIO(self.spill.read(self.start, sum(self.sizes)))
-        return replace(self.rest, records=list(map(text.read, self.sizes)))
+        return Lines(self.spill.read(self.start, self.size), self.first).read()

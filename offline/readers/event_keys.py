@@ -1,7 +1,7 @@
 """JSON Lines records under the `column_map` setting."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -50,13 +50,12 @@ def renamed_records(path: Path, parts: Iterable[Records], settings: Settings) ->
         raise no_column(path, [column for column in columns if column.name in unseen], list(keys))
 
 
-def noting_flag(parts: Iterable[Records], flag_matters: Callable[[], bool]) -> Iterator[Records]:
-    """Pass records on unchanged, and report a key that seems to mark conversions."""
-    for part in parts:
-        if flag_matters() and _FLAG_KEY.search(b"".join(part.records)):
-            rows = filter(None, map(_object, filter(_FLAG_KEY.search, part.records)))
-            part.unread_flag = next(filter(None, map(_unread_flag, rows)), None)
-        yield part
+def unread_flag_in(records: list[bytes]) -> str | None:
+    """A key that seems to mark conversions."""
+    if not _FLAG_KEY.search(b"".join(records)):
+        return None
+    rows = filter(None, map(_object, filter(_FLAG_KEY.search, records)))
+    return next(filter(None, map(_unread_flag, rows)), None)
 
 
 def _object(record: bytes) -> dict[str, Any] | None:

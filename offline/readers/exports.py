@@ -10,7 +10,7 @@ import msgspec
 import polars as pl
 
 from touchline.models.errors import TouchlineError, UsageError
-from touchline.offline.readers.records import Records
+from touchline.offline.readers.records import Part, Records
 from touchline.offline.tables.opening import InputFile
 from touchline.streamer.events.event import Rejected
 from touchline.streamer.formats.converter import Converter
@@ -19,8 +19,8 @@ from touchline.streamer.settings import Settings
 _CHUNK_ROWS = 8192
 
 
-def exported_records(
-    source: InputFile, lines: Iterable[Records], settings: Settings
+def exported_parts(
+    source: InputFile, lines: Iterable[Part], settings: Settings
 ) -> Iterator[Records]:
     """Convert an export's rows. `lines` are the source's, and are read only if it is text."""
     if settings.column_map:
@@ -28,8 +28,8 @@ def exported_records(
     if source.layout == "xlsx":
         raise TouchlineError(f"{source.path} is a workbook; give the export as it was written")
     convert, encode = Converter(settings).convert, msgspec.json.Encoder().encode
-    for rows in _parquet_rows(source) if source.layout == "parquet" else lines:
-        part = Records([], [])
+    for given in _parquet_rows(source) if source.layout == "parquet" else lines:
+        rows, part = given.read(), Records([], [])
         for record, line in zip(rows.records, rows.lines, strict=True):
             if line in rows.converted:
                 part.add(record, line)

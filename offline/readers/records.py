@@ -1,13 +1,20 @@
 """What every reader of events gives."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
 from touchline.offline.readers.conversion_flags import FLAG, flagged_records
 from touchline.streamer.events.event import Rejected
+from touchline.streamer.events.fields import MAX_RECORD_BYTES, Fields
 from touchline.streamer.events.refusals import refusal
+
+
+class Part(Protocol):
+    """Some rows of one file. The work of `read` is left to whichever process takes the part."""
+
+    def read(self) -> "Records": ...
 
 
 @dataclass
@@ -19,9 +26,14 @@ class Records:
     unread_flag: str | None = None  # a column that seems to mark conversions, and is not mapped
     skipped: int = 0  # rows of another tool's format that mean nothing to attribution
     converted: set[int] = field(default_factory=set)  # lines in our format, whatever the file's
+    written: list[Fields] | None = None  # each record's fields, where they need no parsing
+
+    def read(self) -> "Records":
+        return self
 
     def add(self, record: bytes, line: int) -> None:
-        self.records.append(record)
+        """One that is too large is cut, but stays too large."""
+        self.records.append(record[: MAX_RECORD_BYTES + 1])
         self.lines.append(line)
 
     def add_refused(self, original: bytes, problem: Rejected, line: int) -> None:
@@ -34,3 +46,18 @@ class Records:
                 self.add(record, line)
         except Rejected as problem:
             self.add_refused(msgspec.json.encode(row | {FLAG: flag}), problem, line)
+
+
+class Lines(NamedTuple):
+    """Whole lines of JSON, each ending in LF alone but perhaps the last."""
+
+    text: bytes
+    first: int
+
+    def read(self) -> Records:
+        records = self.text.removesuffix(b"\n").split(b"\n")
+        lines = list(range(self.first, self.first + len(records)))
+        if not all(map(bytes.strip, records)):
+            lines = [at for at, record in zip(lines, records, strict=True) if record.strip()]
+            records = list(filter(bytes.strip, records))
+        return Records(records, lines)

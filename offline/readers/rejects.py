@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_128_digest
 
-from touchline.offline.readers.records import Records
+from touchline.offline.readers.records import Lines, Part, Records
 from touchline.streamer.events.decoding import KINDS
 from touchline.streamer.events.event import SPEND, Rejected
 from touchline.streamer.events.fields import parse_all
@@ -39,14 +39,14 @@ class _Reject(msgspec.Struct, gc=False):
 _decode = msgspec.json.Decoder(_Reject).decode
 
 
-def unwrapped(parts: Iterable[Records]) -> Iterator[Records]:
+def unwrapped(parts: Iterable[Lines]) -> Iterator[Part]:
     """Other lines pass as they are. A reject that was published twice is taken once."""
     seen = set[bytes]()
-    for part in parts:
-        if b'"original"' not in b"".join(part.records):
-            yield part
+    for lines in parts:
+        if b'"original"' not in lines.text:
+            yield lines
             continue
-        kept = Records([], [])
+        part, kept = lines.read(), Records([], [])
         for line, text in zip(part.lines, part.records, strict=True):
             try:
                 reject = _decode(text)

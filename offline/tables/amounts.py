@@ -32,9 +32,9 @@ class Amounts:
 
     def plain(self, cells: pl.Series, delimiter: str) -> pl.Series:
         """Rewrite amounts as plain numbers. Raises Unclear if the decimal mark is in doubt."""
-        if cells.str.contains(_PLAIN).all():
+        if (is_plain := cells.str.contains(_PLAIN)).all():
             return cells
-        bare, point, comma = self._readings(cells)
+        bare, point, comma = self._readings(cells.set(is_plain.fill_null(False), None))
         doubtful = point & comma & bare.str.contains("[.,]")
         # 1.234 has a decimal point, unless semicolons separate the cells and suggest commas.
         expected = delimiter != ";" and not (doubtful & bare.str.contains(",")).any()

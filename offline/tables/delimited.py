@@ -1,12 +1,13 @@
 """CSV and its kin as chunks of text cells.
 
 The standard library's parser is used because polars pads a short row without a word, and cannot
-say on which line a row began.
+say on which line a row began. Arrow's, which is five times as fast, takes the start of the file
+for as long as no cell is quoted and every row is whole.
 """
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
@@ -20,22 +21,32 @@ _DELIMITERS = ",;\t|"
 _LONGEST_HEADER = 100_000
 _LONGEST_LINE = 16 * 1024 * 1024
 _CHUNK_ROWS = 32_768
+_PLAIN_BLOCKS = 2
+_SHORT_TEXT = 100_000  # is not worth importing Arrow for
 
 
 def read_delimited(source: InputFile, columns: Sequence[Column], encoding: str) -> Iterator[Chunk]:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_LINE))
-    lines = chain.from_iterable(_line_blocks(source, encoding))
-    top = list(islice(lines, TITLE_LINES))
-    header_line, delimiter, headers = _find_header(top, columns)
+    blocks, top = source.text(_LONGEST_LINE, encoding, "strict"), list[str]()
+    for some in _line_blocks(source.path, blocks, 1):
+        if len(top := top + some) >= TITLE_LINES:
+            break
+    header_line, delimiter, headers = _find_header(top[:TITLE_LINES], columns)
     places = locate(source.path, headers, columns)
     width = len(headers)
     written = {name: headers[place] for name, place in places.items()}
     title = [text.replace('"', "").strip(f"{delimiter} \r\n") for text in top[: header_line - 1]]
 
-    rows = csv.reader(
-        chain(top[header_line:], lines), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
-    line = header_line + 1
+    line, blocks = header_line + 1, chain(["".join(top[header_line:])], blocks)
+    while text := "".join(taken := list(islice(blocks, _PLAIN_BLOCKS))):
+        if (frame := _plain_rows(text, delimiter, width, places)) is None:
+            blocks = chain(taken, blocks)
+            break
+        lines = pl.int_range(line, line := line + frame.height, eager=True).alias(LINE)
+        yield Chunk(frame.with_columns(lines), {}, delimiter, written, title)
+
+    rest, before = chain.from_iterable(_line_blocks(source.path, blocks, line)), line - 1
+    rows = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
     while True:
         cells: list[str] = []
         numbers: list[int] = []
@@ -43,7 +54,7 @@ def read_delimited(source: InputFile, columns: Sequence[Column], encoding: str) 
         first_line = line
         try:
             for row in islice(rows, _CHUNK_ROWS):
-                next_line = header_line + rows.line_num + 1
+                next_line = before + rows.line_num + 1
                 if not (row and row[0].strip()) and not "".join(row).strip():
                     pass
                 elif len(row) == width:
@@ -67,13 +78,39 @@ def read_delimited(source: InputFile, columns: Sequence[Column], encoding: str) 
         yield Chunk(frame, broken, delimiter, written, title)
 
 
-def _line_blocks(source: InputFile, encoding: str) -> Iterator[list[str]]:
-    count = 0
-    for block in source.text(_LONGEST_LINE, encoding, "strict"):
+def _plain_rows(
+    text: str, delimiter: str, width: int, places: dict[str, int]
+) -> pl.DataFrame | None:
+    """None unless each line is a row of `width` unquoted cells, and none is blank."""
+    if len(text) < _SHORT_TEXT or '"' in text or text[0] == "\ufeff":
+        return None
+    import pyarrow as pa
+    from pyarrow import csv as arrow_csv
+
+    names = list(map(str, range(width)))
+    wanted = dict.fromkeys((names[at] for at in places.values()), pa.string())
+    try:
+        table = arrow_csv.read_csv(
+            pa.py_buffer(text.encode()),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False),
+            arrow_csv.ParseOptions(delimiter=delimiter, quote_char=False, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(column_types=wanted, include_columns=list(wanted)),
+        )
+    except pa.ArrowInvalid:
+        return None
+    frame = pl.DataFrame(table).select(pl.col(names[at]).alias(name) for name, at in places.items())
+    blank = frame
+    for name in places:
+        blank = blank.filter(pl.col(name).str.strip_chars() == "")
+    return None if blank.height else frame.rechunk()
+
+
+def _line_blocks(path: Path, blocks: Iterable[str], line: int) -> Iterator[list[str]]:
+    for block in filter(None, blocks):
         lines = io.StringIO(block, newline="").readlines()
         if len(lines[0]) > _LONGEST_LINE:  # only a block's first line can be this long
-            raise TouchlineError(f"{source.path}, line {count + 1} is over 16 MiB; remove it")
-        count += len(lines)
+            raise TouchlineError(f"{path}, line {line} is over 16 MiB; remove it")
+        line += len(lines)
         yield lines
 
 

@@ -14,7 +14,7 @@ import webencodings  # type: ignore[import-untyped]
 
 from touchline.models.errors import TouchlineError, UsageError
 
-_BLOCK_BYTES = 1024 * 1024
+_BLOCK_BYTES = 4 * 1024 * 1024  # a smaller part is not worth its fixed costs
 
 Layout = Literal["jsonl", "csv", "xlsx", "parquet", "recording"]
 

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 import torch
+from torch.nn.utils.rnn import PackedSequence
 
 from tests.models.builders import journeys_of
 from touchline.models.darnn.batches import Packer
 from touchline.models.darnn.inputs import Vocabulary
+from touchline.models.darnn.lstm import run_lstm
 from touchline.models.darnn.network import Network
 
 VOCABULARY = Vocabulary([], [["a", "b", "c"], []])
@@ -110,3 +112,16 @@ def test_a_perceptron_uses_tanh(network):
     perceptron, inputs = network.conversion, torch.randn(9, 5)
     expected = perceptron.output(perceptron.hidden(inputs).tanh())
     torch.testing.assert_close(perceptron(inputs), expected[:, 0])
+
+
+@pytest.mark.parametrize("sizes", [[1], [3], [2, 2], [5, 4, 4, 1]])
+def test_the_lstm_for_training_has_the_states_and_gradients_of_torchs(sizes):
+    torch.manual_seed(0)
+    lstm, steps = torch.nn.LSTM(3, 4).double(), torch.tensor(sizes)
+    inputs = torch.randn(sum(sizes), 3, dtype=torch.double, requires_grad=True)
+    weights = torch.randn(sum(sizes), 4, dtype=torch.double)
+    ours, theirs = (
+        (states, *torch.autograd.grad((states * weights).sum(), [inputs, *lstm.parameters()]))
+        for states in (run_lstm(lstm, inputs, steps), lstm(PackedSequence(inputs, steps))[0].data)
+    )
+    torch.testing.assert_close(ours, theirs)
