@@ -6,12 +6,14 @@ from pathlib import Path
 
 from benchmarks.bench import Bench
 from benchmarks.environments import python_with
-from benchmarks.harness import COMMAND, Figures, Timed, report, timed
+from benchmarks.harness import COMMAND, Figures, Timed, report, require, timed
 from benchmarks.traffic import Tally, shop
+from scripts import tracked_shop
 
 SQL_JOB = Path(__file__).with_name("toy") / "duckdb_job.py"
 RATE = "events per second"
 EVENTS, PIECE_USERS = 16_000_000, 100_000
+TRACKED_USERS = 40_000  # about 420,000 records
 OTHER_USERS = 400_000  # about two million events
 
 
@@ -21,6 +23,7 @@ def run(bench: Bench) -> None:
         report(ours := [_measure(file, tally) for _ in range(bench.runs)])
         report([_beside(_measure_sql(file, tally), each, "Touchline") for each in ours], "DuckDB")
     _run_other_forms(bench)
+    _run_exports(bench)
 
 
 def _run_other_forms(bench: Bench) -> None:
@@ -47,6 +50,27 @@ def _run_other_forms(bench: Bench) -> None:
                 ],
                 title,
             )
+
+
+def _run_exports(bench: Bench) -> None:
+    hits, _ = tracked_shop.shop(bench.scaled(TRACKED_USERS))
+    writers = {
+        "segment": tracked_shop.segment,
+        "snowplow": tracked_shop.snowplow_json,
+        "ga4": tracked_shop.ga4,
+    }
+    with bench.folder() as folder:
+        found = set()
+        for name, write in writers.items():
+            (folder / "export.jsonl").write_bytes(b"\n".join(map(write, hits)))
+            command = COMMAND, "replay", "export.jsonl", "--json", f"--format={name}"
+            runs = [timed(folder, {}, *command) for _ in range(bench.runs)]
+            found |= {json.loads(each.printed)["conversions"] for each in runs}
+            report(
+                [{"records per second": len(hits) / each.seconds} for each in runs],
+                f"--format {name}",
+            )
+    require(len(found) == 1, f"the formats give different numbers of orders: {found}")
 
 
 def _beside(figures: Figures, other: Figures, name: str) -> Figures:

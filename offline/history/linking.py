@@ -76,12 +76,13 @@ class FileLinks:
 
     def apply(self, rows: HistoryRows, decoder: Decoder) -> HistoryRows:
         users, times, kinds = rows.users, rows.times, rows.frame["kind"].to_list()
-        moved, replaced = {}, {}
+        moved, replaced, is_undecoded = {}, {}, rows.frame["id"].is_null().to_list()
         is_named = (user in self._claims or user in self._erasures for user in users)
         for at in compress(range(len(users)), is_named):
             if kinds[at] in _MOVABLE and (user := self.user_of(users[at], times[at])) != users[at]:
                 users[at] = user
-                moved[at] = replace(identified(rows[at], decoder), user_id=user)
+                if is_undecoded[at]:
+                    moved[at] = replace(identified(rows[at], decoder), user_id=user)
         if self._erasures and self._hides_erased:
             # An erased link is left out, and its anonymous id is erased in its place.
             for at in (at for at, kind in enumerate(kinds) if kind == IDENTIFY):
@@ -93,7 +94,7 @@ class FileLinks:
                 if (id_ := user_named_in(rows[at])) and self._period(id_, 0)[0] < NEVER:
                     replaced[at] = refusal(b"", _OF_ERASED_USER)
         encoded = {at: msgspec.json.encode(fields) for at, fields in moved.items()}
-        return rows.rewritten(encoded, keeps_events=True).rewritten(replaced).given_to(users)
+        return rows.rewritten(encoded | replaced).given_to(users)
 
     def _end_of(self, id_: str, time: int) -> str | None:
         """Where an event ends up; None if that is an id with a link, which the engine must find."""

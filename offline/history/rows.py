@@ -153,10 +153,10 @@ class HistoryRows:
     def given_to(self, users: list[str]) -> Self:
         return replace(self, frame=self.frame.with_columns(user=pl.Series(users, dtype=pl.String)))
 
-    def rewritten(self, records: Mapping[int, bytes], keeps_events: bool = False) -> Self:
-        """Replace the records at some indexes. Unless `keeps_events`, they are decoded again."""
+    def rewritten(self, records: Mapping[int, bytes]) -> Self:
+        """Replace the records at some indexes. They are decoded again."""
         if not records:
             return self
         new = sparse_records(records, len(self))
-        id_ = pl.when(new.is_null() | keeps_events).then("id")
+        id_ = pl.when(new.is_null()).then("id")
         return replace(self, frame=self.frame.with_columns(id_, record=pl.coalesce(new, "record")))

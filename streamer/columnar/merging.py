@@ -4,10 +4,11 @@ import numpy as np
 
 from touchline.models.journeys import Ints
 from touchline.streamer.columnar.compiling import helper, kernel
-from touchline.streamer.columnar.events import ID, KIND, TIME, WIDTH, EventTable, is_same_event
+from touchline.streamer.columnar.events import ID, KIND, TIME, VIA, WIDTH, EventTable, is_same_event
 from touchline.streamer.columnar.texts import (
     Bytes,
     empty_slots,
+    is_same_text,
     room_for_slots,
     slot_of,
     sorts_before,
@@ -44,7 +45,7 @@ def merge(
     """Take the items in the rows from `first`, each by its owner and at its clock.
 
     Returns what became of each, and the glances. A user whose items need more than adding, such as
-    two different copies of one event, is left as stored and marked IS_UNUSUAL.
+    an earlier copy of a stored event, is left as stored and marked IS_UNUSUAL.
     """
     count = len(owners)
     sizes = np.bincount(owners, minlength=len(users)) + users[:, OLD_STOP] - users[:, OLD_START]
@@ -103,6 +104,14 @@ def _is_before(rows: Ints, heap: Bytes, one: int, other: int) -> bool:
     return sorts_before(heap, rows[one, ID], rows[other, ID])
 
 
+@helper
+def _is_repeat(rows: Ints, heap: Bytes, new: int, standing: int) -> bool:
+    """Whether a copy can never matter. Each page view of a visit is such a later touch."""
+    if rows[new, KIND] == CONVERSION or rows[new, TIME] <= rows[standing, TIME]:
+        return is_same_event(rows, heap, new, standing)
+    return is_same_text(heap, rows[new, VIA], rows[standing, VIA])
+
+
 @kernel
 def _merge(
     rows: Ints,
@@ -143,7 +152,7 @@ def _merge(
                 break
             slot = slot_of(heap, slots, mask, rows[row, ID])
             if slots[slot, 0]:
-                if not is_same_event(rows, heap, row, slots[slot, 1]):
+                if not _is_repeat(rows, heap, row, slots[slot, 1]):
                     break
                 outcomes[item], item = DUPLICATE, following[item]
                 continue

@@ -8,6 +8,7 @@ from itertools import compress, repeat
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import msgspec
 import numpy as np
 
 from touchline.models.errors import UsageError
@@ -22,6 +23,7 @@ _YEAR_9000 = (datetime(9000, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
 _QUARTER_HOUR = HOUR // 4
 _QUARTERS = DAY // _QUARTER_HOUR
 _CACHED_DAYS = 8192
+_encode = msgspec.json.Encoder().encode
 _FEW = 50  # timestamps, which are parsed one by one
 
 
@@ -109,7 +111,7 @@ def to_datetimes(times: Ints) -> list[datetime]:
 
 
 def format_time(time: int) -> str:
-    return to_datetime(time).isoformat().replace("+00:00", "Z")
+    return _encode(_EPOCH + _MICROSECOND * time)[1:-1].decode()  # in half the time of `isoformat`
 
 
 def day_number(day: date) -> int:

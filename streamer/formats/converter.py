@@ -21,11 +21,8 @@ class Converter:
         """Return a record's events, leaving out links that were already seen. Raises Rejected."""
         if len(record) > MAX_RECORD_BYTES:
             raise Rejected("too_large", "the record is over 512 KiB; send one event per record")
-        return [
-            event
-            for event in self._convert(record, self._builder)
-            if event.type != "identify" or self._is_earliest(event)
-        ]
+        events = self._convert(record, self._builder)
+        return events and [e for e in events if e.type != "identify" or self._is_earliest(e)]
 
     def _is_earliest(self, link: Fields) -> bool:
         """Whether no copy of this link seen so far is as early. Only the earliest one counts."""

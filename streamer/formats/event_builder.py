@@ -23,7 +23,7 @@ _FEATURES = ("source", "medium", "referrer")
 _encode = msgspec.json.Encoder().encode
 
 
-class Seen(NamedTuple):
+class Seen(msgspec.Struct, gc=False):
     """Who a record is about, and when. Either id may be ""."""
 
     user: str
@@ -84,7 +84,7 @@ def payment(type_: str, seen: Seen, order: Order, record_id: str, id_field: str)
     """A conversion or a refund. `id_field` is where the format keeps an order's id."""
     if type_ == REFUND and not order.id:
         raise missing(id_field)
-    own_id = _digest(type_, order.id, record_id or (*seen, order.value))
+    own_id = _digest(type_, order.id, record_id or (seen.user, seen.device, seen.time, order.value))
     event = _event(type_, own_id if type_ == REFUND else order.id or own_id, seen)
     # A buyer who refused cookies has no id, but the order still counts.
     event.user_id = event.user_id or _digest("buyer", order.id or own_id)

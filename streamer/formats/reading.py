@@ -31,11 +31,12 @@ def identifier(written: object, field: str) -> str:
     """An id as text, or "" if there is none."""
     if written is None:
         return ""
-    if type(written) is float and written.is_integer():
-        written = int(written)
-    if type(written) not in (str, int):
+    if type(written) is str:
+        text = written.strip()
+    elif type(written) is int or (type(written) is float and written.is_integer()):
+        text = str(int(written))
+    else:
         raise unusable(field, written, "send text or a whole number")
-    text = str(written).strip()
     if len(text) > MAX_TEXT:
         raise unusable(field, written, f"shorten it to {MAX_TEXT} characters")
     return "" if text.lower() in _NO_ID else text

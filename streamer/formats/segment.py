@@ -85,7 +85,7 @@ def convert(record: bytes, builder: EventBuilder) -> list[Fields]:
         session = identifier(context.session_id, "context.sessionId")
         events += builder.visit(seen, _viewed(message, context), session, type_ == "page")
     elif type_ == "alias":
-        events += login(seen._replace(device=identifier(message.previous_id, "previousId")))
+        events += login(Seen(user, identifier(message.previous_id, "previousId"), seen.time))
     elif type_ == "track" and (kind := builder.type_of(message.event)):
         given = parsed(_properties, message.properties, "properties") or {}
         record_id = identifier(given.get("refund_id") or message.message_id, "messageId")

@@ -38,10 +38,15 @@ _NAMES = {
 }
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}
 _HOST = re.compile(r"\s*(?:[a-zA-Z][\w+.-]*://|//)?(?:[^/?#@]*@)?(\[[^\]/]*\]|[^/?#:\s]*)")
-_LONGEST_HOST = 253
+_LONGEST_HOST, _LONGEST_URL = 253, 1000
 
 
 def host_of(url: str) -> str:
+    return _host_of(url.partition("?")[0][:_LONGEST_URL])  # without its query, a URL recurs
+
+
+@lru_cache(maxsize=8192)
+def _host_of(url: str) -> str:
     match = _HOST.match(url)
     return match[1][:_LONGEST_HOST].lower().rstrip(".") if match else ""
 
