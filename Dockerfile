@@ -1,7 +1,7 @@
-FROM python:3.12.11-slim-bookworm AS build
+FROM python:3.15.1-slim AS build
 # cpu, or cuda for torch's default build, which brings gigabytes of NVIDIA's libraries.
 ARG TORCH=cpu
-RUN pip install --no-cache-dir uv==0.14.0 && python -m venv --without-pip /opt/touchline
+RUN pip install --no-cache-dir uv==0.14.1 && python -m venv --without-pip /opt/touchline
 ENV VIRTUAL_ENV=/opt/touchline UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1
 WORKDIR /source
 
@@ -12,7 +12,7 @@ RUN if [ "$TORCH" = cpu ]; then export UV_TORCH_BACKEND=cpu; fi \
 COPY . .
 RUN uv pip install --no-deps .
 
-FROM python:3.12.11-slim-bookworm
+FROM python:3.15.1-slim
 RUN useradd --uid 10001 --no-create-home --home-dir /data touchline \
     && install --directory --owner touchline /data
 COPY --from=build /opt/touchline /opt/touchline

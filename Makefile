@@ -1,4 +1,4 @@
-# Needs only Python 3.11+ and make. Choose an interpreter with `make PYTHON=python3.12 ...`,
+# Needs only Python 3.15+ and make. Choose an interpreter with `make PYTHON=python3.15 ...`,
 # and pass options on with `make test ARGS="-k markov"`.
 PYTHON ?= python3
 ARGS ?=
@@ -39,10 +39,10 @@ services-down: install
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
-		echo "Touchline needs Python 3.11 or newer, but '$(PYTHON) --version' says:" \
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15))' 2>/dev/null || { \
+		echo "Touchline needs Python 3.15 or newer, but '$(PYTHON) --version' says:" \
 			"$$($(PYTHON) --version 2>&1)"; \
-		echo "Name a newer one, as in: make PYTHON=python3.12 $(MAKECMDGOALS)"; exit 1; } >&2
+		echo "Name a newer one, as in: make PYTHON=python3.15 $(MAKECMDGOALS)"; exit 1; } >&2
 	@test -x "$(UV)" || $(PYTHON) -m pip install --quiet --upgrade --target "$(UV_HOME)" uv || \
 		{ $(PYTHON) -m venv "$(UV_HOME)" && "$(UV_HOME)/bin/pip" install --quiet uv; }
 	@test -x $(BIN)/python || \

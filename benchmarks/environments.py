@@ -9,16 +9,19 @@ from pathlib import Path
 from scripts.programs import cache_directory, exclusive, run_quietly
 
 
-def python_with(name: str, *requirements: str) -> Path:
-    """The interpreter of an environment that holds only `requirements` and what they need."""
+def python_with(name: str, *requirements: str, python: str = sys.executable) -> Path:
+    """The interpreter of an environment that holds only `requirements` and what they need.
+
+    `python` names an older version, for software that has no build for ours.
+    """
 
     def install(folder: Path) -> None:
         uv = shutil.which("uv") or cache_directory() / "uv/bin/uv"  # where `make install` puts it
-        run_quietly([uv, "venv", "--python", sys.executable, folder])
+        run_quietly([uv, "venv", "--python", python, folder])
         options = ("--compile-bytecode", "--python", folder / "bin/python")
         run_quietly([uv, "pip", "install", *options, *requirements])
 
-    return _installed(name, f"{sys.version} {requirements}", install) / "bin/python"
+    return _installed(name, f"{sys.version} {python} {requirements}", install) / "bin/python"
 
 
 def classpath_with(pom: Path, source: Path) -> str:

@@ -45,17 +45,17 @@ class Peer(NamedTuple):
     is_slow: bool = False
 
 
-def _python(name: str, *requirements: str) -> Callable[[], Sequence[str | Path]]:
-    return lambda: [python_with(name, *requirements), TOY / f"{name}_job.py"]
+def _python(name: str, *requirements: str, **options: str) -> Callable[[], Sequence[str | Path]]:
+    return lambda: [python_with(name, *requirements, **options), TOY / f"{name}_job.py"]
 
 
 PEERS = {
-    "Quix Streams": Peer(_python("quix", "quixstreams==3.28.1")),
-    "Bytewax": Peer(_python("bytewax", "bytewax[kafka]==0.21.1", "orjson"), _in_snapshots),
+    "Quix Streams": Peer(_python("quix", "quixstreams==3.28.2")),
+    "Bytewax": Peer(
+        _python("bytewax", "bytewax[kafka]==0.21.1", "orjson", python="3.12"), _in_snapshots
+    ),
     "Faust with a Redis call an event, on a slice of the events": Peer(
-        _python(
-            "faust", "faust-streaming[uvloop,orjson]==0.15.3", "aiokafka<0.15", "redis[hiredis]"
-        ),
+        _python("faust", "faust-streaming[uvloop,orjson]==0.15.6", "redis[hiredis]"),
         is_slow=True,
     ),
     "Kafka Streams": Peer(

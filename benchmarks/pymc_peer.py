@@ -21,7 +21,7 @@ ONE_CORE = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MK
 
 def peer_python() -> Path:
     """Of an environment of its own, which is made on first use."""
-    return python_with("pymc-marketing", *REQUIREMENTS)
+    return python_with("pymc-marketing", *REQUIREMENTS, python="3.12")
 
 
 def pymc_marketing(simulation: Simulation, with_experiments: bool) -> dict[str, float]:

@@ -65,7 +65,7 @@ class Tally:
     conversions: int = 0
     value: float = 0.0
 
-    def plus(self, events: pl.DataFrame) -> "Tally":
+    def plus(self, events: pl.DataFrame) -> Tally:
         orders = events.filter(IS_CONVERSION)["value"]
         value = self.value + float(orders.sum())
         return Tally(self.events + len(events), self.conversions + len(orders), value)
@@ -87,7 +87,7 @@ class Part:
     def events(self) -> pl.DataFrame:
         return self.simulation.events
 
-    def sliced(self, offset: int, length: int, file: Path) -> "Part":
+    def sliced(self, offset: int, length: int, file: Path) -> Part:
         return written(replace(self.simulation, events=self.events.slice(offset, length)), file)
 
 

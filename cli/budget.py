@@ -30,7 +30,7 @@ _RESTS_ON = {
 
 @with_settings("redis", "namespace", "margin")
 def budget(
-    settings: "Settings",
+    settings: Settings,
     summary: Annotated[
         Path | None, Argument(help="A summary as JSON. Without one, the live totals.")
     ] = None,

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 @with_settings(*EVENT_FILES, "device", "margin")
 def evaluate(
-    settings: "Settings",
+    settings: Settings,
     files: flag.Files,
     spend: flag.Spend = None,
     experiments: flag.Experiments = None,

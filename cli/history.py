@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 @with_settings(*EVENT_FILES, "device", "margin")
 def replay(
-    settings: "Settings",
+    settings: Settings,
     files: flag.Files,
     model: Annotated[Path | None, Option(metavar="DIR", help="A model made by `train`.")] = None,
     out: flag.Out = None,

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @with_settings("format", "conversion_events", "features", "kafka", "namespace", "partitions")
 def ingest(
-    settings: "Settings",
+    settings: Settings,
     topics: Annotated[list[str], Argument(help="The topics to read, however they are keyed.")],
     once: Annotated[bool, Option("--once", help="Stop at the end of the topics.")] = False,
     skip_lost: Annotated[

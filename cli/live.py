@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
     "device",
 )
 def run(
-    settings: "Settings",
+    settings: Settings,
     skip_lost: Annotated[
         bool, Option("--skip-lost", help="Go on past records that Kafka no longer has.")
     ] = False,
@@ -44,7 +44,7 @@ def run(
 
 @with_settings(*EVENT_FILES, "kafka", "redis", "namespace")
 def send(
-    settings: "Settings",
+    settings: Settings,
     files: Annotated[
         list[Path] | None, Argument(help="Event files, recordings or rejects.")
     ] = None,
@@ -69,7 +69,7 @@ def send(
 
 @with_settings("kafka", "namespace")
 def record(
-    settings: "Settings",
+    settings: Settings,
     out: Annotated[Path, Option(metavar="FILE", help="Where to save it; gzipped if named .gz.")],
     start: Annotated[
         str | None, Option("--from", metavar="TIME", help="Only records that arrived from then.")

@@ -27,7 +27,7 @@ History = Annotated[list[Path] | None, Argument(help="Event files or recordings.
 
 @with_settings(*EVENT_FILES, "device", "kafka", "namespace")
 def train(
-    settings: "Settings",
+    settings: Settings,
     out: Annotated[Path, Option(metavar="DIR", help="Where to save the model.")],
     files: History = None,
     topic: Annotated[bool, Option("--topic", help="Read the input topic, not files.")] = False,
@@ -56,7 +56,7 @@ def train(
 
 @with_settings(*EVENT_FILES, "device", "kafka", "redis", "namespace")
 def retrain(
-    settings: "Settings",
+    settings: Settings,
     files: History = None,
     every: Annotated[str | None, Option(metavar="1d", help="Repeat, with this pause.")] = None,
     window: Annotated[str, Option(help="Read what arrived in the topic this recently.")] = "60d",
@@ -90,7 +90,7 @@ def retrain(
         time.sleep(pause / 1e6)
 
 
-def _print_verdict(verdict: "Verdict", as_json: bool) -> None:
+def _print_verdict(verdict: Verdict, as_json: bool) -> None:
     from touchline.cli.tables import print_json
 
     if as_json:
@@ -110,7 +110,7 @@ def _print_verdict(verdict: "Verdict", as_json: bool) -> None:
 @registry.command()
 @with_settings("redis", "namespace")
 def push(
-    settings: "Settings",
+    settings: Settings,
     directory: Annotated[Path, Argument(help="A model made by `train`.")],
 ) -> None:
     """Make a model the active one. Workers switch without a restart."""
@@ -156,7 +156,7 @@ def effects(
 
 @registry.command("list")
 @with_settings("redis", "namespace")
-def list_models(settings: "Settings", as_json: flag.Json = False) -> None:
+def list_models(settings: Settings, as_json: flag.Json = False) -> None:
     """Show the stored models, the active one first."""
     from touchline.cli.tables import figure, print_json, print_table
     from touchline.streamer.namespace.registry import Registry
@@ -178,7 +178,7 @@ def list_models(settings: "Settings", as_json: flag.Json = False) -> None:
 @registry.command()
 @with_settings("redis", "namespace")
 def rollback(
-    settings: "Settings",
+    settings: Settings,
     version: Annotated[str | None, Argument(help="By default, the one before.")] = None,
 ) -> None:
     """Make an earlier model the active one again."""

@@ -48,7 +48,7 @@ By = Annotated[Literal["channel", "campaign", "day"], Option(help="How to split 
 
 def view_from(
     first: datetime | None, last: datetime | None, by: Literal["channel", "campaign", "day"]
-) -> "View":
+) -> View:
     from touchline.streamer.totals.summary import View
 
     if first and last and first > last:
@@ -56,7 +56,7 @@ def view_from(
     return View(first.date() if first else None, last.date() if last else None, by)
 
 
-def time_from(text: str | None, flag: str, settings: "Settings") -> int | None:
+def time_from(text: str | None, flag: str, settings: Settings) -> int | None:
     from touchline.streamer.events.times import given_time
 
     return given_time(text, flag, settings.timezone)
@@ -83,7 +83,7 @@ def spend_files(given: list[str] | None) -> list[Path | tuple[str, Path]]:
     return list(map(parsed, given or ()))
 
 
-def daily_spend(given: list[str] | None) -> "loading.Spend":
+def daily_spend(given: list[str] | None) -> loading.Spend:
     """`--spend`, where each row must have its day."""
     from touchline.offline.history import loading
 

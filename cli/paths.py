@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @with_settings(*SPELLING, "margin")
 def paths(
-    settings: "Settings",
+    settings: Settings,
     file: Annotated[
         Path, Argument(help="path, total_conversions, total_conversion_value, total_null.")
     ],

@@ -25,7 +25,7 @@ _LINES_AROUND_ROWS = 9  # besides the footnotes
 
 @with_settings("kafka", "redis", "namespace", "margin")
 def status(
-    settings: "Settings",
+    settings: Settings,
     as_json: flag.Json = False,
     first_day: flag.FirstDay = None,
     last_day: flag.LastDay = None,
@@ -86,7 +86,7 @@ def _repeat(refresh: Callable[[], None], seconds: float) -> None:
         stop.wait(seconds)
 
 
-def _redraw(title: str, summary: "Summary", models: Sequence[str] | None) -> None:
+def _redraw(title: str, summary: Summary, models: Sequence[str] | None) -> None:
     """A terminal is cleared and gets the rows that fit. A file or a pipe gets them all."""
     from rich.console import Console
 

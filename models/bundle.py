@@ -30,8 +30,8 @@ class ModelBundle:
 
     def __init__(
         self,
-        darnn: "Darnn",
-        incremental: "Incremental",
+        darnn: Darnn,
+        incremental: Incremental,
         features: tuple[str, ...],
         metadata: dict[str, Any],
         custom: Sequence[Model] = (),
@@ -48,7 +48,7 @@ class ModelBundle:
         return self._files.version
 
     @property
-    def effects(self) -> "Effects | None":
+    def effects(self) -> Effects | None:
         """What a summary needs beside the totals."""
         return self.incremental.effects
 

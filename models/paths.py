@@ -58,7 +58,7 @@ class Paths:
         """The paths that have touches, in parts that fit the processor's cache."""
         codes, names = self.channel.codes, self.channel.names
         cuts = np.unique([*self.first.searchsorted(np.arange(0, len(codes), touches)), len(self)])
-        for rows in map(slice, cuts, cuts[1:]):
+        for rows in map(slice, cuts, cuts[1:], strict=False):
             lengths, start = self.lengths[rows], self.first[rows.start]
             channel = Categories(codes[start : start + lengths.sum()], names)
             part = type(self)(

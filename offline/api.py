@@ -173,7 +173,7 @@ def _opened(
     until: str | datetime | None,
     spend: SpendFiles = None,
     needs_days: bool = False,
-) -> Iterator["Source"]:
+) -> Iterator[Source]:
     from touchline.offline.history.loading import Spend
     from touchline.offline.replay.sources import open_source
     from touchline.streamer.events.times import given_time
@@ -221,7 +221,7 @@ def _spent(spend: Any, settings: Settings) -> dict[str, float]:
         return spend_by_channel(_files(spend), settings)
     try:
         spent = {str(channel).strip(): float(cost) for channel, cost in spend.items()}
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         raise UsageError("give spend as a mapping from channel to number, or as a path") from None
     if wrong := [name for name, cost in spent.items() if not 0 <= cost <= 1e18]:
         raise UsageError(f"the spend of {wrong[0]!r} is not a number from 0 to 1e18")

@@ -10,7 +10,7 @@ from pathlib import Path
 from scripts.programs import ServiceError, cache_directory, exclusive, run_quietly
 
 POM = Path(__file__).with_name("kafka-pom.xml")
-OLDEST_JAVA = 17
+OLDEST_JAVA = 25
 
 
 @cache
@@ -49,7 +49,7 @@ def _jar_directory() -> Path:
 def _java_version() -> int:
     try:
         banner = run_quietly(["java", "-version"])
-    except (OSError, ServiceError):
+    except OSError, ServiceError:
         return 0
     version = re.search(r'version "(\d+)', banner)
     return int(version[1]) if version else 0

@@ -77,7 +77,7 @@ def _option_text(value: object) -> str:
 def _known_timezone(name: str) -> str:
     try:
         ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise ValueError(f"{name!r} is not a time zone; use a name such as Europe/Paris") from None
     return name
 
@@ -167,7 +167,7 @@ class Settings(BaseModel):
     score_timeouts: float = Field(default=0.1, ge=0, le=1)
     device: Literal["auto", "cpu", "cuda"] = "auto"
 
-    def keeping(self, features: tuple[str, ...]) -> "Settings":
+    def keeping(self, features: tuple[str, ...]) -> Settings:
         """These settings, with more features kept."""
         return self.model_copy(update={"features": tuple(dict.fromkeys(self.features + features))})
 

@@ -73,7 +73,7 @@ class Packer:
         # All that has a row for each journey or step goes to the device in one copy.
         parts = [order, self._first[order], ends - lengths, last, starts]
         sent = upload(np.concatenate(parts), self._device)
-        journeys, first, offsets, last_touch, step_starts = sent.split(list(map(len, parts)))
+        journeys, first, offsets, last_touch, step_starts = torch.split(sent, list(map(len, parts)))
 
         place = torch.arange(ends[-1], device=self._device)
         step = torch.bucketize(place, step_starts[1:], right=True)

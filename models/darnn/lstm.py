@@ -13,12 +13,11 @@ from torch.nn.utils.rnn import PackedSequence
 
 def run_lstm(lstm: nn.LSTM, inputs: Tensor, step_sizes: Tensor) -> Tensor:
     """The hidden state at each row of `inputs`."""
-    states: Tensor
     if inputs.is_cuda or not torch.is_grad_enabled():
         states = lstm(PackedSequence(inputs, step_sizes))[0].data
     else:
-        weights = lstm.weight_ih_l0, lstm.weight_hh_l0, lstm.bias_ih_l0 + lstm.bias_hh_l0  # type: ignore[operator]
-        states = _Steps.apply(inputs, *weights, step_sizes.tolist())  # type: ignore[no-untyped-call]
+        weights = list(lstm.parameters())
+        states = _Steps.apply(inputs, *weights[:2], weights[2] + weights[3], step_sizes.tolist())
     return states
 
 
@@ -40,9 +39,9 @@ class _Steps(torch.autograd.Function):
         scale[2 * size : 3 * size] = 2
         gates, recurrent = torch.addmm(bias * scale, inputs, of_input.T * scale), of_state.T * scale
         cells, squashed, states = (inputs.new_empty(len(inputs), size) for _ in range(3))
-        columns = (gates, *gates.split(size, 1), cells, squashed, states)
+        columns = (gates, *gates.chunk(4, 1), cells, squashed, states)
         before = None
-        for step in zip(*(column.split(sizes) for column in columns), strict=True):
+        for step in zip(*(torch.split(column, sizes) for column in columns), strict=True):
             all_gates, admit, keep, candidate, emit, cell, squash, state = step
             if before:
                 all_gates.addmm_(before[1][: len(cell)], recurrent)

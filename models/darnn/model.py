@@ -69,7 +69,7 @@ class Darnn(Model):
         device, sizes = network.embedding.weight.device, [len(journeys.time), *[len(journeys)] * 2]
         with torch.inference_mode(), full_precision():
             packer, results = Packer(inputs, device), torch.zeros(sum(sizes), device=device)
-            credit, logit, click_weight = results.split(sizes)
+            credit, logit, click_weight = torch.split(results, sizes)
             for group in group_by_length(inputs.lengths, touches_per_pass(network)):
                 batch = packer.pack(group)
                 attended = network.attend(batch, network.states(batch))
@@ -77,7 +77,7 @@ class Darnn(Model):
                 logit.scatter_(0, batch.journeys, attended.conversion_logit)
                 click_weight.scatter_(0, batch.journeys, attended.click_weight)
             # The only wait for a GPU.
-            credits, logits, weights = results.cpu().double().split(sizes)
+            credits, logits, weights = torch.split(results.cpu().double(), sizes)
         return credits.numpy(), logits.numpy(), weights.numpy()
 
     def network_for(self, touches: int) -> ImpressionNetwork:

@@ -80,7 +80,8 @@ class Demand:
     def covariance(self, variances: Floats | None = None) -> Floats:
         variances = self.variances if variances is None else variances
         whole: Floats = sum(
-            map(np.multiply, variances, self._parts), self._known + np.diag(self.counting)
+            map(np.multiply, variances, self._parts, strict=True),
+            self._known + np.diag(self.counting),
         )
         for start, length in self.shocks:
             inside = slice(start, start + length)
@@ -89,7 +90,7 @@ class Demand:
 
     def spectrum(self) -> Floats:
         """The variance of each cosine wave in the series, without weekdays and shocks."""
-        moving = sum(map(np.multiply, self.variances, self._parts))
+        moving = sum(map(np.multiply, self.variances, self._parts, strict=True))
         return dct(dct(moving, axis=0, norm="ortho"), axis=1, norm="ortho").diagonal()
 
     def fit_variances(self, residual: Floats, doubt: Floats) -> None:

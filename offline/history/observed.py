@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from touchline.models.grouping import numbered
 from touchline.models.journeys import Flags, Ints
 from touchline.offline.history.daily_spend import Timestamp
 from touchline.offline.readers.records import Records
@@ -61,7 +60,7 @@ def observe(rows: Checked, counts: Flags) -> Observed:
     found = Observed(usable, len(written) - usable, part.skipped, unread_flag=part.unread_flag)
     is_touch, users = is_usable & (kind < CONVERSION), decoded.users
     labels, packs = (
-        numbered(codes[is_touch])[0].tolist() for codes in (decoded.label, decoded.features)
+        np.unique(codes[is_touch]).tolist() for codes in (decoded.label, decoded.features)
     )
     found.channels = {label[0] for code in labels if (label := decoded.labels[code])}
     found.features = {name for code in packs for name in unpack_features(decoded.packs[code])}

@@ -12,14 +12,11 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import cache, lru_cache
 from multiprocessing.reduction import DupFd
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from touchline.models.errors import TouchlineError
 
 _JOBS_AHEAD = 6  # for each process, so that none idles while the parent sorts
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 
 class Pool:
@@ -35,7 +32,7 @@ class Pool:
         if self._executor is not None:
             self._executor.shutdown(cancel_futures=True)
 
-    def map(
+    def map[Job, Result](
         self,
         work: Callable[[Job], Result],
         jobs: Iterable[Job],

@@ -59,7 +59,7 @@ class SpilledLines(NamedTuple):
     first: int
 
     @classmethod
-    def of(cls, lines: Lines, spill: Spill) -> "SpilledLines":
+    def of(cls, lines: Lines, spill: Spill) -> SpilledLines:
         return cls(spill, spill.append(lines.text), len(lines.text), lines.first)
 
     def read(self) -> Records:

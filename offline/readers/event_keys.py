@@ -61,7 +61,7 @@ def unread_flag_in(records: list[bytes]) -> str | None:
 def _object(record: bytes) -> dict[str, Any] | None:
     try:
         return _parse(record) if len(record) <= MAX_RECORD_BYTES else None
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
         return None
 
 

@@ -58,7 +58,7 @@ class _Rows(NamedTuple):
         frame = self.frame
         names = (name for name in Fields.__struct_fields__ if name != "features")
         columns = [frame[name].to_list() if name in frame else repeat(None) for name in names]
-        written = list(map(Fields, *columns, self._features()))
+        written = list(map(Fields, *columns, self._features(), strict=False))
         return Records(list(map(_encode, written)), frame[LINE].to_list(), written=written)
 
     def _features(self) -> list[msgspec.Raw]:
@@ -79,7 +79,7 @@ class _Rows(NamedTuple):
             if nested:
                 own = {name: cell for name, cell in features.items() if cell is not None}
                 features = msgspec.json.decode(nested, type=dict) | own
-        except (msgspec.DecodeError, RecursionError):
+        except msgspec.DecodeError, RecursionError:
             if self.features_matter:
                 return msgspec.Raw(_encode(nested))  # for the decoder to refuse
         return msgspec.Raw(_encode(features)) if features else NO_FEATURES

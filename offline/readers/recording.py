@@ -39,7 +39,7 @@ class Entry(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
         return self.binary or self.text.encode()
 
     @classmethod
-    def of(cls, partition: int, offset: int, time: int, record: bytes, forwarded: bool) -> "Entry":
+    def of(cls, partition: int, offset: int, time: int, record: bytes, forwarded: bool) -> Entry:
         try:
             return cls(partition, offset, time, record.decode(), forwarded)
         except UnicodeDecodeError:

@@ -14,7 +14,7 @@ from touchline.streamer.events.refusals import refusal
 class Part(Protocol):
     """Some rows of one file. The work of `read` is left to whichever process takes the part."""
 
-    def read(self) -> "Records": ...
+    def read(self) -> Records: ...
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Records:
     converted: set[int] = field(default_factory=set)  # lines in our format, whatever the file's
     written: list[Fields] | None = None  # each record's fields, where they need no parsing
 
-    def read(self) -> "Records":
+    def read(self) -> Records:
         return self
 
     def add(self, record: bytes, line: int) -> None:

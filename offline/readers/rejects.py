@@ -50,7 +50,7 @@ def unwrapped(parts: Iterable[Lines]) -> Iterator[Part]:
         for line, text in zip(part.lines, part.records, strict=True):
             try:
                 reject = _decode(text)
-            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
                 kept.add(text, line)
                 continue
             name = xxh3_128_digest(text)

@@ -33,7 +33,7 @@ class ReplayResult:
         """Once all has been added."""
         return self.tally.columns()
 
-    def add(self, later: "ReplayResult") -> None:
+    def add(self, later: ReplayResult) -> None:
         self.tally.add_all(later.tally)
         self.time = max(self.time, later.time)
         self.first_problem = self.first_problem or later.first_problem

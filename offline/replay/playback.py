@@ -26,7 +26,7 @@ def recorded_partitions(paths: Sequence[Path]) -> int | None:
     if len(headers) < len(paths) or len({(h.topic_id, h.partitions) for h in headers}) != 1:
         return None
     starts = sorted((header.first_offsets for header in headers), key=sum)
-    in_order = all(all(map(le, earlier, later)) for earlier, later in pairwise(starts))
+    in_order = all(all(map(le, earlier, later, strict=True)) for earlier, later in pairwise(starts))
     return headers[0].partitions if in_order else None
 
 

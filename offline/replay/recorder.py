@@ -27,7 +27,7 @@ def record(path: Path, settings: Settings, start: int | None = None, end: int | 
     count = topic.partitions
     ends = admin.end_offsets(count) if end is None else admin.offsets_at(count, end)
     firsts = admin.first_offsets(count) if start is None else admin.offsets_at(count, start)
-    ranges = dict(enumerate(map(range, firsts, ends)))
+    ranges = dict(enumerate(map(range, firsts, ends, strict=True)))
     with (
         RangeReader(admin) as reader,
         progress_bar("Recording", sum(map(len, ranges.values()))) as advance,

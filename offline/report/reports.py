@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from touchline.offline.analysis.findings import Findings
 
 
-def write_report(findings: "Findings", directory: Path) -> None:
+def write_report(findings: Findings, directory: Path) -> None:
     summary, view, ranking = findings.summary, findings.view, Ranking(findings.summary)
     facts = [(count(summary["conversions"]), "conversions")]
     facts += [(amount(summary["value"]), "conversion value")] * ranking.has_value
@@ -40,7 +40,7 @@ def write_report(findings: "Findings", directory: Path) -> None:
 
 
 def write_evaluation_report(
-    results: dict[str, Any], incremental: "Incremental | None", directory: Path
+    results: dict[str, Any], incremental: Incremental | None, directory: Path
 ) -> None:
     ranking, data = Ranking(results), results["data"]
     facts = [
@@ -69,7 +69,7 @@ def write_evaluation_report(
     )
 
 
-def _gaps(findings: "Findings", ranking: Ranking) -> Iterator[str]:
+def _gaps(findings: Findings, ranking: Ranking) -> Iterator[str]:
     """What the figures leave out, which a reader of the page alone could not know."""
     summary = findings.summary
     if rejected := summary.get("events", {}).get("rejected"):
@@ -82,7 +82,7 @@ def _gaps(findings: "Findings", ranking: Ranking) -> Iterator[str]:
         yield "Every path converted. Without those that did not, markov favours common channels."
 
 
-def _journey_sections(findings: "Findings", ranking: Ranking) -> Iterator[Section]:
+def _journey_sections(findings: Findings, ranking: Ranking) -> Iterator[Section]:
     if findings.chain:
         yield from step_sections(findings.chain, ranking)
     if (paths := findings.paths) and paths.conversions[paths.lengths > 0].any():
@@ -91,7 +91,7 @@ def _journey_sections(findings: "Findings", ranking: Ranking) -> Iterator[Sectio
         yield journeys.time_to_convert(days)
 
 
-def _model_sections(findings: "Findings", ranking: Ranking) -> Iterator[Section]:
+def _model_sections(findings: Findings, ranking: Ranking) -> Iterator[Section]:
     if model := findings.model:
         yield from learning.decay(model.incremental.curves(), ranking)
         yield from learning.learning_curves(model.metadata.get("darnn", {}).get("curves", {}))

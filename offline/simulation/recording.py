@@ -38,7 +38,7 @@ def _events(outcome: Outcome, start: int, rng: np.random.Generator) -> pl.DataFr
         {"channel": pl.String, "campaign": pl.String},
         orient="row",
     )
-    user_ids = uuids(1 + max(contacts.user.max(initial=0), sales.user.max(initial=0)), rng)
+    user_ids = uuids(1 + int(max(contacts.user.max(initial=0), sales.user.max(initial=0))), rng)
 
     def rows(type_: str, frame: pl.DataFrame, **columns: pl.Series) -> pl.DataFrame:
         return frame.with_columns(**columns).with_columns(type=pl.repeat(type_, pl.len()))

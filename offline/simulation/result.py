@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -19,7 +18,6 @@ from touchline.offline.simulation.truth import Truth
 
 _TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.fZ"
 _SLICE_ROWS = 100_000
-_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ class Simulation:
                 raise UsageError(f"the multiple of {name!r} is {multiple}; use 0 or more")
         return sum(each.value_at(multiples.get(each.channel, 1)) for each in self.responses)
 
-    def anonymised(self) -> "Simulation":
+    def anonymised(self) -> Simulation:
         """The same with meaningless names for its campaigns and channels, except direct."""
         events, truth, tests = self.events, self.truth, self.experiments
         rng = np.random.default_rng(len(events))
@@ -127,6 +125,6 @@ def _aliases(prefix: str, names: set[str], rng: np.random.Generator) -> dict[str
     return {name: f"{prefix}{number}" for name, number in zip(sorted(names), numbers, strict=True)}
 
 
-def _renamed(items: Mapping[str, _T], aliases: Mapping[str, str]) -> dict[str, _T]:
+def _renamed[T](items: Mapping[str, T], aliases: Mapping[str, str]) -> dict[str, T]:
     """In the order of the new names, since the old order would tell which is which."""
     return {aliases[name]: items[name] for name in sorted(items, key=aliases.__getitem__)}

@@ -29,7 +29,7 @@ class Touches:
     channel: Indexes
     click_time: Floats  # of the click on an impression; infinite if there is none
 
-    def until(self, end: Floats) -> "Touches":
+    def until(self, end: Floats) -> Touches:
         """Those before each user's `end`."""
         last = end[self.user]
         kept = self.time < last

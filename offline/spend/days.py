@@ -70,5 +70,5 @@ def _date(text: str, zone: ZoneInfo) -> date | None:
         if re.fullmatch(r"\d{1,8}(\.\d+)?", text):  # 20260301, and never a Unix time in 1970
             return date.fromisoformat(text)
         return to_datetime(parse_time(text, zone)).astimezone(zone).date()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None

@@ -34,5 +34,5 @@ def _column(cells: Any) -> pl.Series:
         cells = cells.dt.tz_convert("UTC")
     try:
         return pl.Series(pl.from_pandas(cells))
-    except (TypeError, ValueError, OverflowError):  # mixed types, which a file would hold as text
+    except TypeError, ValueError, OverflowError:  # mixed types, which a file would hold as text
         return pl.Series(pl.from_pandas(cells.astype(object).astype("string")))

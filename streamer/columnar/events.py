@@ -75,7 +75,7 @@ class EventTable:
         rows, heap, labels = self.rows[chosen], self.heap, self.labels.names
         texts = iter(heap.strings(rows[:, [ID, FEATURES, REFERS_TO, ORDER_ID]].ravel()))
         return [
-            Event(
+            Event(  # type: ignore[call-arg]
                 time,
                 kind,
                 id_,

@@ -100,7 +100,7 @@ def _is_before(rows: Ints, heap: Bytes, one: int, other: int) -> bool:
     ours = 2 * rows[one, TIME] + (rows[one, KIND] == CONVERSION)
     theirs = 2 * rows[other, TIME] + (rows[other, KIND] == CONVERSION)
     if ours != theirs:
-        return ours < theirs  # type: ignore[no-any-return]
+        return ours < theirs
     return sorts_before(heap, rows[one, ID], rows[other, ID])
 
 

@@ -17,7 +17,7 @@ class Limits(NamedTuple):
     markov_order: int
 
     @classmethod
-    def of(cls, settings: Settings) -> "Limits":
+    def of(cls, settings: Settings) -> Limits:
         return cls(*(getattr(settings, name) for name in cls._fields))
 
     def kept_for(self, is_order: bool) -> int:

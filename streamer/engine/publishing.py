@@ -42,7 +42,7 @@ def announce(
 
     if len(gone):
         heads = _heads(gone, revisions, ["retracted"] * len(gone))
-        add(gone, map(feed.encode, map(feed.Head, *heads)))
+        add(gone, map(feed.encode, map(feed.Head, *heads, strict=False)))
     is_erased = closed.of_user(IS_ERASED) != 0
     if is_erased.any():
         # An erasure closes the open journey too, which nobody has heard of.
@@ -75,7 +75,8 @@ def _timeouts(journeys: JourneyTable, revisions: Ints, chances: Floats) -> Itera
         [channels[start:end] for start, end in zip([0, *ends], ends, strict=False)],
         to_datetimes(journeys.started_at),
         to_datetimes(journeys.ends_at),
-        chances.tolist(),  # NaN is written as null
+        chances.tolist(),
+        strict=False,  # NaN is written as null
     )
 
 
@@ -91,6 +92,7 @@ def _attributions(journeys: JourneyTable, revisions: Ints) -> Iterator[feed.Attr
         journeys.clicked.tolist(),
         journeys.cost.tolist(),
         [shares for credit in credits for shares in credit.shares[:-1]],
+        strict=False,
     )
     conversions = map(
         feed.Conversion,
@@ -99,6 +101,7 @@ def _attributions(journeys: JourneyTable, revisions: Ints) -> Iterator[feed.Attr
         journeys.value.tolist(),
         [each or None for each in in_money(journeys.of_conversion(events.REFUNDED)).tolist()],
         [each or None for each in heap.strings(journeys.of_conversion(events.ORDER_ID))],
+        strict=False,
     )
     return map(
         feed.Attribution,
@@ -109,6 +112,7 @@ def _attributions(journeys: JourneyTable, revisions: Ints) -> Iterator[feed.Attr
         [credit.probability for credit in credits],
         [credit.scheme.model_version for credit in credits],
         (journeys[IS_TRUNCATED] != 0).tolist(),
+        strict=False,
     )
 
 

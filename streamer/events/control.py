@@ -66,7 +66,7 @@ def parse_control(record: bytes | None) -> Control | None:
         return Heartbeat(int(match[1]))
     try:
         control: Control = _decode(record)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
         return None
     return control
 

@@ -243,7 +243,7 @@ def _fit(texts: list[str]) -> Flags:
 def _numbers(written: list[str | float]) -> Floats:
     try:
         return np.fromiter(map(float, written), np.float64, len(written))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return np.array([each if type(each) is float or each == 0 else np.nan for each in written])
 
 

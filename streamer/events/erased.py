@@ -38,7 +38,7 @@ class ErasedRecords:
             return
         try:
             published = _decode(record)
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except msgspec.DecodeError, UnicodeDecodeError:
             return  # not ours
         user_id = published.user_id or user_named_in(published.original.encode())
         if user_id and (until := self._until.get(key_of(user_id))) is not None:

@@ -43,7 +43,7 @@ class Misplaced(_Note):
     received_at: list[int]
     records: list[msgspec.Raw]
 
-    def part(self, start: int, stop: int | None = None) -> "Misplaced":
+    def part(self, start: int, stop: int | None = None) -> Misplaced:
         columns = (each[start:stop] for each in (self.offsets, self.received_at, self.records))
         return Misplaced(self.position, self.revision_lead, *columns)  # type: ignore[arg-type]
 

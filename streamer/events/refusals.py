@@ -40,7 +40,7 @@ def read_refusal(record: bytes | None) -> Refusal | None:
         return None
     try:
         return msgspec.json.decode(record, type=Refusal)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
         return None
 
 
@@ -49,10 +49,10 @@ def user_named_in(record: bytes | None) -> str:
     refused = read_refusal(record)
     text = (refused.original if refused else record or b"")[:_KEPT_BYTES]
     if not text.lstrip().startswith(b"{"):
-        for match in filter(None, (pattern.match(text) for pattern in _USER_IDS_IN_TSV)):
-            return match[1].decode(errors="replace").strip()
+        for cell in filter(None, (pattern.match(text) for pattern in _USER_IDS_IN_TSV)):
+            return cell[1].decode(errors="replace").strip()
     match = next(filter(None, (pattern.search(text) for pattern in _USER_IDS)), None)
     try:
         return str(msgspec.json.decode(match[1])).strip() if match else ""
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         return ""

@@ -62,7 +62,7 @@ def _with_offsets(texts: list[str]) -> Ints:
 def time_or_none(value: Any, zone: tzinfo) -> int | None:
     try:
         return parse_time(value, zone)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 
@@ -72,7 +72,7 @@ def given_time(text: str | None, name: str, timezone: str) -> int | None:
         if text and text.strip().isdecimal() and len(text.strip()) == 8:
             raise ValueError("a date, or seconds?")
         return None if text is None else parse_time(text, ZoneInfo(timezone))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise UsageError(f"{name} is {text!r}; write a time such as 2026-03-01T00:00:00Z") from None
 
 

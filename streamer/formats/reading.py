@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from datetime import UTC
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -10,14 +10,13 @@ from touchline.streamer.events.event import Rejected
 from touchline.streamer.events.fields import MAX_AMOUNT, MAX_TEXT
 from touchline.streamer.events.times import parse_time
 
-Parsed = TypeVar("Parsed")
 Scalar = str | int | float | None
 
 # What scripts write for a missing id. Taken as one, it would make all those visitors one person.
 _NO_ID = frozenset(("", "null", "undefined", "none", "nan", "(not set)", "anonymous", "guest"))
 
 
-def parsed(decode: Callable[[Any], Parsed], text: Any, name: str = "the record") -> Parsed:
+def parsed[Parsed](decode: Callable[[Any], Parsed], text: Any, name: str = "the record") -> Parsed:
     try:
         return decode(text)
     except msgspec.ValidationError as error:
@@ -48,7 +47,7 @@ def utc_time(written: Scalar, field: str) -> int:
         raise missing(field)
     try:
         return parse_time(written.removesuffix(" UTC") if type(written) is str else written, UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise unusable(field, written, "write ISO 8601 or a Unix number, from 1970 on") from None
 
 
@@ -59,7 +58,7 @@ def amount(given: Mapping[str, Any], *fields: str) -> float | None:
             try:
                 if type(written) is not bool and 0 <= (number := float(written)) <= MAX_AMOUNT:
                     return number
-            except (TypeError, ValueError, OverflowError):
+            except TypeError, ValueError, OverflowError:
                 pass
             raise unusable(field, written, "write a finite number from 0 to 1e12")
     return None

@@ -51,7 +51,7 @@ class Keying:
             keyed.append((_key(event), value))
         try:
             time = parse_time(events[0].timestamp, self._zone)  # type: ignore[arg-type]
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             time = TIMELESS
         return time if time <= latest else TIMELESS, keyed
 

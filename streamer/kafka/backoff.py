@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 import tenacity
 
@@ -15,8 +14,6 @@ log = logging.getLogger(__name__)
 
 OUTAGES = (StoreUnavailable, KafkaUnavailable)
 _FIRST_PAUSE, _LONGEST_PAUSE, _BETWEEN_WARNINGS = 0.05, 2.0, 10.0
-
-Result = TypeVar("Result")
 
 
 class Stopped(Exception):
@@ -41,7 +38,7 @@ class Backoff:
         if self._stop.wait(self._pause):
             raise Stopped
 
-    def retry(self, call: Callable[[], Result], attempts: float = float("inf")) -> Result:
+    def retry[Result](self, call: Callable[[], Result], attempts: float = float("inf")) -> Result:
         """Call until it meets no outage, or raise the last one after `attempts`."""
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(OUTAGES),

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
 
@@ -12,8 +12,6 @@ from touchline.streamer.settings import Settings
 log = logging.getLogger(__name__)
 
 MAX_MESSAGE_BYTES = 16 * 1024 * 1024
-
-Client = TypeVar("Client")
 
 
 class KafkaUnavailable(TouchlineError):
@@ -50,7 +48,7 @@ class Clients:
         self.denied = False
         self.failures = 0  # of connections, in any of the clients
 
-    def make(
+    def make[Client](
         self,
         kind: Callable[[dict[str, Any]], Client],
         tuning: dict[str, Any],

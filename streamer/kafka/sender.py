@@ -52,7 +52,7 @@ class Sender:
         for topic, key, value in records:
             try:
                 produce(topic, value, key)
-            except (BufferError, KafkaException):
+            except BufferError, KafkaException:
                 self.put(topic, key, value)
 
     def flush(self) -> None:

@@ -38,7 +38,7 @@ def serving(address: str, monitor: Monitor) -> Iterator[None]:
             server.shutdown()
 
 
-def _listen(address: str, monitor: Monitor) -> "_Server | None":
+def _listen(address: str, monitor: Monitor) -> _Server | None:
     match = re.fullmatch(r"(\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9._-]+):([0-9]{1,5})", address)
     if match is None or int(match[2]) > _LAST_PORT:
         raise UsageError("setting 'metrics': write HOST:PORT, such as 127.0.0.1:9464, or off")

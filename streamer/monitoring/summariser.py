@@ -61,7 +61,7 @@ class Summariser:
             _, pipe = self._running = self._running or _start()
             pipe.send(self._request)
             answer: Answer = pipe.recv()
-        except (OSError, EOFError):
+        except OSError, EOFError:
             self.close()
             return Answer(problem="its process has ended, perhaps for lack of memory")
         return answer

@@ -24,13 +24,13 @@ class Fingerprint(msgspec.Struct):
     settings: dict[str, str]
 
     @classmethod
-    def of(cls, settings: Settings, topic: InputTopic) -> "Fingerprint":
+    def of(cls, settings: Settings, topic: InputTopic) -> Fingerprint:
         fixed = {name: str(getattr(settings, name)) for name in FIXED_SETTINGS}
         fixed["timeout"] = format_duration(settings.timeout)
         return cls(STATE_FORMAT, topic.id, topic.partitions, fixed)
 
     @classmethod
-    def stored(cls, meta: Mapping[str, bytes]) -> "Fingerprint | None":
+    def stored(cls, meta: Mapping[str, bytes]) -> Fingerprint | None:
         if "identity" not in meta:
             return None
         fields = msgspec.json.decode(meta["identity"])
@@ -53,7 +53,7 @@ class Fingerprint(msgspec.Struct):
                 f"built on {self.partitions}, so users would be split in two. {REBUILD}"
             )
 
-    def require(self, wanted: "Fingerprint") -> None:
+    def require(self, wanted: Fingerprint) -> None:
         self.require_topic(InputTopic(wanted.topic_id, wanted.partitions))
         for name, value in wanted.settings.items():
             if (stored := self.settings[name]) != value:

@@ -57,7 +57,7 @@ class Registry:
         self._effects: tuple[bytes | None, Effects | None] = None, None
 
     @classmethod
-    def connect(cls, settings: Settings) -> "Registry":
+    def connect(cls, settings: Settings) -> Registry:
         return cls(RedisConnection(settings.redis.get_secret_value()), settings.namespace)
 
     def push(self, model: ModelBundle) -> None:
@@ -158,7 +158,7 @@ class Registry:
             return Listed(
                 version, status, pushed.decode(), manifest["features"], manifest["metadata"]
             )
-        except (ValueError, TypeError, KeyError, AttributeError):
+        except ValueError, TypeError, KeyError, AttributeError:
             return Listed(version, "damaged", "", [], {})
 
 

@@ -91,7 +91,7 @@ def upgraded_user(stored: bytes, labels: Sequence[Any], refund_window: int) -> U
         else {}
     )
     events = [
-        Event(
+        Event(  # type: ignore[call-arg]
             *(row.time, row.kind, row.id, row.amount),
             *(labels[row.label] if isinstance(row.label, int) else row.label),
             usual_features if row.features is None else row.features,
@@ -100,7 +100,9 @@ def upgraded_user(stored: bytes, labels: Sequence[Any], refund_window: int) -> U
         )
         for row in _decode_rows(_ARRAY_32 + count.to_bytes(4) + rows)
     ]
-    user = UpgradedUser(id_, events, bool(tail), old and _upgraded_rare(old, hops), [], [], [])
+    user = UpgradedUser(
+        id_, events, bool(tail), _upgraded_rare(old, hops) if old else None, [], [], []
+    )
     credits = _decode_credits(packed_credits) if packed_credits else {}
     for order in (each for each in events if each.kind == CONVERSION):
         refunds, credit = old.refunds if old else (), credits[order.id]

@@ -42,7 +42,7 @@ class Position(msgspec.Struct):
     format_1_refund_window: int | None = None  # only in state that was migrated
 
     @classmethod
-    def of(cls, meta: Mapping[str, bytes]) -> "Position":
+    def of(cls, meta: Mapping[str, bytes]) -> Position:
         return msgspec.json.decode(meta["position"], type=cls) if "position" in meta else cls()
 
     @property

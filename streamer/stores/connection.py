@@ -44,7 +44,7 @@ class RedisConnection:
             with self._explained():
                 if self._info("cluster")[0].get("cluster_enabled"):
                     self._client = redis.RedisCluster.from_url(url, **_options())
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise UsageError(_BAD_URL) from None  # the cause may quote the password
 
     def call(self, *command: Argument) -> Any:

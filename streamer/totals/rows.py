@@ -45,7 +45,7 @@ class Rows:
         return cls(np.array(coded), _split(amounts))
 
     @classmethod
-    def joined(cls, parts: Sequence["Rows"]) -> Self:
+    def joined(cls, parts: Sequence[Rows]) -> Self:
         return cls(_stacked([p.keys for p in parts]), _stacked([p.limbs for p in parts]))
 
     def __len__(self) -> int:
@@ -65,7 +65,7 @@ class Rows:
     def where(self, kept: Flags) -> Self:
         return type(self)(self.keys.compress(kept, axis=1), self.limbs.compress(kept, axis=1))
 
-    def by_kind(self) -> Iterator["Rows"]:
+    def by_kind(self) -> Iterator[Rows]:
         """Split the rows by kind, dropping the columns and limbs that a kind does not use."""
         for kind in np.flatnonzero(np.bincount(self.keys[KIND])):
             rows = self.where(self.keys[KIND] == kind)

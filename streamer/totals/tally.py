@@ -19,7 +19,7 @@ class Tally:
         if self._waiting > max(_FEW_ROWS, len(self._parts[0])):
             self._summed()
 
-    def add_all(self, other: "Tally") -> None:
+    def add_all(self, other: Tally) -> None:
         self.add(Rows.joined(other._parts), other._codes)
 
     def columns(self) -> Columns:

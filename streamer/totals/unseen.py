@@ -51,7 +51,7 @@ class Unseen:
     amounts: Floats  # by conversions or value, pool, line and day
 
     @classmethod
-    def of(cls, totals: Columns, effects: Effects, days: range) -> "Unseen":
+    def of(cls, totals: Columns, effects: Effects, days: range) -> Unseen:
         """`totals` must hold the lead-in of `days` too."""
         activity = activity_of(totals).within(with_lead_in(days))
         daily = effects.daily(activity, with_lead_in(days))

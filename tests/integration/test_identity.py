@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from redis import Redis
 
-from tests.histories import START, event, identify, purchases
+from tests.histories import START, encode, event, identify, purchases
 from tests.integration.live import Live
 from tests.reference import DAY, Tombstone, standing
 from touchline.offline.testing import replay_recording
@@ -85,3 +85,24 @@ def test_erasure_reaches_forgotten_journeys_and_rejects_and_holds_through_a_rebu
         assert of_user(rebuilt) == ["p"]
         rebuilt.produce(own[:2])
         assert rebuilt.settled()["rejects"]["erased"] == 2
+
+
+def test_files_that_are_sent_one_by_one_give_what_they_give_together(live):
+    order = {"type": "conversion", "order_id": "7"}
+    refund = {"type": "refund", "user_id": "server", "conversion_id": "s", "value": 40}
+    days = {
+        "1.jsonl": [event("c", 0, "search", "browser"), event("x", 0, user="shared", value=5)]
+        + [identify("shared", "bob", 2)],
+        "2.jsonl": [event("s", 1, user="server", value=100) | order]
+        + [event("b", 1.001, user="browser", value=0) | order, identify("shared", "amy", 1)],
+        "3.jsonl": [event("r", 3) | refund],
+    }
+    live.ready_worker()
+    for name, events in days.items():
+        Path(name).write_bytes(b"\n".join(map(encode, events)))
+        live.run("send", name)
+    live.run("send", *days)
+    assert live.settled()["value"] == 65
+    won = {each["user_id"]: each for each in standing(live.read("attributions"))}
+    assert won.keys() == {"amy", "browser"}
+    assert [touch["channel"] for touch in won["browser"]["touches"]] == ["search"]

@@ -58,7 +58,7 @@ def test_no_probability_depends_on_the_outcome_or_the_end(name, unseen):
 
 def test_a_seed_repeats(name):
     first, again = (fit(name, SMALL, seed=3).predict(SMALL) for _ in range(2))
-    assert all(map(np.array_equal, first, again))
+    assert all(map(np.array_equal, first, again, strict=True))
 
 
 def test_values_never_seen_score_alike_and_plausibly(name, unseen):
@@ -67,7 +67,7 @@ def test_values_never_seen_score_alike_and_plausibly(name, unseen):
         return fitted(name).predict(replace(unseen, channel=channel, features={"device": channel}))
 
     one, other = renamed("new "), renamed("newer ")
-    assert all(map(np.array_equal, one, other))
+    assert all(map(np.array_equal, one, other, strict=True))
     assert unseen.total(one.credit) == pytest.approx(1)
     assert 0.01 < one.probability.mean() < 0.9
 

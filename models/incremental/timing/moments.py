@@ -107,6 +107,7 @@ class Terms:
         channels, clicked = _places(journeys.channel, self.channels), journeys.clicked[row]
 
         def mix(places: Ints, size: int) -> Floats:
+            counts: Ints | Floats
             if not self.has_regulars:
                 counts = np.bincount(moment * size + places[row], minlength=len(time) * size)
                 return np.log1p(counts).reshape(len(time), size)

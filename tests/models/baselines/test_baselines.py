@@ -101,5 +101,5 @@ def test_arnn_has_no_decoder_and_reads_no_clicks():
     journeys, lines = random_journeys(100), []
     model = fit("arnn", journeys, progress=lines.append)
     other = model.predict(replace(journeys, clicked=~journeys.clicked))
-    assert all(map(np.array_equal, model.predict(journeys), other))
+    assert all(map(np.array_equal, model.predict(journeys), other, strict=True))
     assert {line.split(",")[0] for line in lines} == {"ARNN conversion stage"}
