@@ -9,17 +9,22 @@ UV_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/touchline/uv
 # uv links torch's gigabytes from its cache, where pip would copy them into every checkout.
 UV := $(or $(shell command -v uv),$(UV_HOME)/bin/uv)
 
-.PHONY: demo test chaos lint bench services services-down install
+.PHONY: demo test chaos lint bench services services-down install compiled
 
 demo: install
 	@$(BIN)/touchline demo $(ARGS)
 
-test: install
+test: compiled
 	$(BIN)/pytest -n 2 --dist worksteal -m "not chaos" $(ARGS)
 
 # One at a time: these tests start servers of their own and depend on timeouts.
-chaos: install
+chaos: compiled
 	$(BIN)/pytest -m chaos $(ARGS)
+
+# Tests start hundreds of processes, which should not each compile the code again.
+compiled: install
+	@$(BIN)/python -m compileall -q cli models offline streamer
+	@$(BIN)/python -m touchline.streamer.engine.warming
 
 lint: install
 	$(BIN)/ruff check

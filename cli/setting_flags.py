@@ -1,5 +1,6 @@
 """The flags that override settings, and the decorator that gives them to a command."""
 
+from annotationlib import Format
 from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, signature
@@ -60,11 +61,13 @@ def with_settings(*names: str) -> Callable[[Command], Command]:
             flags |= {name: ",".join(each) for name, each in flags.items() if type(each) is list}
             command(load_settings(**flags), **given)
 
-        _, *parameters = signature(command).parameters.values()
+        # The first annotation names Settings, which is not imported until the command runs.
+        own = signature(command, annotation_format=Format.FORWARDREF)
+        _, *parameters = own.parameters.values()
         for name in names:
             keyword = Parameter.KEYWORD_ONLY
             parameters.append(Parameter(name, keyword, default=None, annotation=_FLAGS[name]))
-        run.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
+        run.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {each.name: each.annotation for each in parameters}
         return run
 

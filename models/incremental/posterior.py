@@ -19,6 +19,7 @@ _WARM_UP, _MOST_THINNING, _LINES_A_DRAW = 100, 3, 24  # so many lines take littl
 _SHOP_VARIANCE, _GROUP_VARIANCE, _OWN_VARIANCE = 0.2, 0.35, 0.45
 # A caused visitor may buy more or less readily than those who are seen.
 _QUALITY = np.exp(0.2 * SCORES)
+_ONES = np.ones(len(SCORES))
 
 
 class Regression(NamedTuple):
@@ -165,10 +166,16 @@ class _Chain:
             return logs
 
         closed, quality = line.closed[places[1]], line.quality[places[2]]
-        logs = fit(0, line.arrivals) + prior + (line.shapes[:, None] + fit(1, closed))
-        if self._is_tested[at]:
-            logs += fit(2, (line.arrivals_orders + closed) * quality)
-        shape, places[0] = divmod(self._pick(logs.ravel()), len(SCORES))
+        # Over every shape and score, as one product of matrices.
+        totals = (line.arrivals_orders + closed) * quality
+        by_shape = [
+            *fits[0],
+            *fits[2],
+            line.shapes + fit(1, closed)[:, 0],
+            np.ones(len(line.shapes)),
+        ]
+        by_score = [line.arrivals, line.arrivals**2 / -2, totals, totals**2 / -2, _ONES, prior]
+        shape, places[0] = self._pick_cell(np.array(by_shape).T @ np.array(by_score))
         self._shapes[at], orders = shape, line.arrivals_orders[places[0]]
         tested = fit(2, (orders + line.closed) * quality, shape)
         places[1] = self._pick(fit(1, line.closed, shape) + tested + prior)
@@ -189,8 +196,17 @@ class _Chain:
         total = (line.arrivals_orders[arrivals] + line.closed[closed]) * line.quality[quality]
         self._left[2] += sign * total * self._tests.covered[at, shape]
 
+    def _pick_cell(self, logs: Floats) -> tuple[int, int]:
+        """As `_pick` over all rows end to end, but quicker."""
+        logs -= logs.max()
+        chances = np.exp(np.maximum(logs, -60, out=logs).astype(np.float32))
+        rows = (chances @ _ONES.astype(np.float32)).cumsum(dtype=np.float64)
+        row = int(rows.searchsorted(drawn := self._rng.random() * rows[-1]))
+        before = chances[row, :-1].cumsum(dtype=np.float64) + (rows[row - 1] if row else 0)
+        return row, int(before.searchsorted(drawn))
+
     def _pick(self, logs: Floats) -> int:
-        cumulative = np.exp((logs - logs.max()).clip(-60)).cumsum()
+        cumulative = np.exp(np.maximum(logs - logs.max(), -60)).cumsum()
         return int(cumulative.searchsorted(self._rng.random() * cumulative[-1]))
 
 

@@ -12,3 +12,7 @@ _ORDER = b'{"user_id":"u","type":"conversion","timestamp":"1970-01-01T00:00:00Z"
 def warm_up(settings: Settings) -> None:
     batch = Batch([_ORDER] * 100, 100, lambda _: Origin({}, 0))
     list(Engine(settings).run({Partition(MemoryStore(), 0, 1): batch}))
+
+
+if __name__ == "__main__":
+    warm_up(Settings())

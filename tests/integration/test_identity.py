@@ -91,10 +91,16 @@ def test_files_that_are_sent_one_by_one_give_what_they_give_together(live):
     order = {"type": "conversion", "order_id": "7"}
     refund = {"type": "refund", "user_id": "server", "conversion_id": "s", "value": 40}
     days = {
-        "1.jsonl": [event("c", 0, "search", "browser"), event("x", 0, user="shared", value=5)]
-        + [identify("shared", "bob", 2)],
-        "2.jsonl": [event("s", 1, user="server", value=100) | order]
-        + [event("b", 1.001, user="browser", value=0) | order, identify("shared", "amy", 1)],
+        "1.jsonl": [
+            event("c", 0, "search", "browser"),
+            event("x", 0, user="shared", value=5),
+            identify(2, "shared", "bob"),
+        ],
+        "2.jsonl": [
+            event("s", 1, user="server", value=100) | order,
+            event("b", 1.001, user="browser", value=0) | order,
+            identify(1, "shared", "amy"),
+        ],
         "3.jsonl": [event("r", 3) | refund],
     }
     live.ready_worker()

@@ -36,7 +36,7 @@ def test_the_decoder_beats_the_base_click_rate(trained, unseen):
 
 def test_stages_stop_on_validation_users_and_keep_their_best_epoch():
     noise = replace(SMALL, converted=np.random.default_rng(0).random(len(SMALL)) < 0.5)
-    options = replace(TINY, max_epochs=40, min_batches=4, learning_rate=0.05)
+    options = replace(TINY, max_epochs=40, min_batches=4, learning_rate=0.05, min_progress=0)
     bundle = train(noise, options)
     losses = [epoch["validation"] for epoch in bundle.metadata["darnn"]["curves"]["conversion"]]
     held = noise.take(hold_out_users(noise, VALIDATION_SHARE, seed=0))

@@ -75,7 +75,10 @@ SAVED = {
 
 @pytest.mark.parametrize("form", SAVED)
 @pytest.mark.parametrize("tiny_pieces", [False, True])
-def test_saved_forms_read_as_the_clean_one(read, monkeypatch, form, tiny_pieces):
+@pytest.mark.parametrize("as_if_long", [False, True])
+def test_saved_forms_read_as_the_clean_one(read, monkeypatch, form, tiny_pieces, as_if_long):
+    if as_if_long:
+        monkeypatch.setattr(delimited, "_SHORT_TEXT", 1)
     if tiny_pieces:
         monkeypatch.setattr(opening, "_BLOCK_BYTES", 7)
         monkeypatch.setattr(delimited, "_CHUNK_ROWS", 1)

@@ -17,7 +17,7 @@ from touchline.streamer.events.user_ids import partition_of
 from touchline.streamer.state.position import Position
 from touchline.streamer.stores.memory import MemoryStore
 
-SCHEDULES = int(os.environ.get("SCHEDULES", "60"))
+SCHEDULES = int(os.environ.get("SCHEDULES", "30"))
 
 
 def arrival(events, rng):

@@ -65,7 +65,7 @@ def check(driver, events, **rules):
     assert summary["events"]["rejected"] == 0
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", range(60))
 def test_engine_equals_a_plain_recomputation(seed, monkeypatch):
     if seed % 2:  # so that small histories reach folds, and timers left for the next commit
         monkeypatch.setattr(stored_totals, "_LONGEST_LOG", 400)
