@@ -83,3 +83,11 @@ def isolated_session(tmp_path_factory):
 def isolated_test(monkeypatch, tmp_path):
     """No test reads a developer's variables or touchline.toml, or reaches their servers."""
     isolate(monkeypatch, tmp_path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shorter_chains():
+    """A third of the sweeps give the same estimates a little less exactly, in half the time."""
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setattr("touchline.models.incremental.posterior._MOST_THINNING", 1)
+        yield

@@ -29,6 +29,7 @@ def test_a_first_start_makes_the_topics_and_the_agent_outlives_a_tombstone(live)
     assert "Traceback" not in app.wait_for_log("u converted after: radio").log
 
 
+@pytest.mark.chaos
 def test_exception_in_mid_batch(live):
     events = rough_history(31)
     with flowing(live, events, seconds=10):

@@ -46,6 +46,7 @@ def caused(rows, measure="conversions"):
     return {name: row["models"]["incremental"][measure] for name, row in rows.items()}
 
 
+@pytest.mark.chaos
 def test_train_takes_spend_and_experiments_from_files_and_frames(touchline, files):
     flags = ("--spend", "spend.csv", "--experiments", "tests.csv")
     assert touchline("train", "visits.parquet", *flags, "--out", "new").code == 0

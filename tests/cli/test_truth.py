@@ -47,11 +47,13 @@ def test_incremental_misplaces_far_less_than_the_others(touchline):
     assert abs(ours["caused_by_ads_error"]) < 0.3 < models["markov"]["caused_by_ads_error"]
 
 
+@pytest.mark.chaos
 def test_ads_that_cause_nothing_get_little_credit():
     model, won = fitted("no_effect", 7000)
     assert model.credit(won).sum() < 0.15 * len(won)
 
 
+@pytest.mark.chaos
 def test_a_delayed_effect_shows_in_its_curve():
     effects = fitted("delayed", 10_000)[0].curves()
     assert 2 < effects["days"][np.argmax(effects["channels"]["video"]["view"])] < 8

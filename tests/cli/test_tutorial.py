@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.models.builders import TINY
 
 TUTORIAL = Path(__file__).parents[2] / "docs/tutorial.md"
@@ -24,6 +26,7 @@ def row(table, channel):
     return next(line for line in table.splitlines() if line.startswith(channel))
 
 
+@pytest.mark.chaos
 def test_the_tutorial_reaches_its_decision(touchline, monkeypatch):
     # DARNN takes most of the training time, and no step reads its credit.
     monkeypatch.setattr("touchline.models.training.DarnnOptions", lambda: TINY)

@@ -15,6 +15,7 @@ def ours(summary):
     return {name: row["models"]["incremental"] for name, row in summary["channels"].items()}
 
 
+@pytest.mark.chaos
 def test_live_totals_equal_a_replay_with_the_credit_that_no_touch_carries(live):
     ModelBundle(tiny_bundle().darnn, fit(dataset(**SMALL)), (), {}).save("model")
     shop(**SMALL).write("shop.jsonl")
