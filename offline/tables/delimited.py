@@ -21,7 +21,6 @@ _DELIMITERS = ",;\t|"
 _LONGEST_HEADER = 100_000
 _LONGEST_LINE = 16 * 1024 * 1024
 _CHUNK_ROWS = 32_768
-_PLAIN_BLOCKS = 2
 _SHORT_TEXT = 100_000  # is not worth importing Arrow for
 
 
@@ -38,7 +37,7 @@ def read_delimited(source: InputFile, columns: Sequence[Column], encoding: str) 
     title = [text.replace('"', "").strip(f"{delimiter} \r\n") for text in top[: header_line - 1]]
 
     line, blocks = header_line + 1, chain(["".join(top[header_line:])], blocks)
-    while text := "".join(taken := list(islice(blocks, _PLAIN_BLOCKS))):
+    while text := "".join(taken := _enough(blocks)):
         if (frame := _plain_rows(text, delimiter, width, places)) is None:
             blocks = chain(taken, blocks)
             break
@@ -76,6 +75,16 @@ def read_delimited(source: InputFile, columns: Sequence[Column], encoding: str) 
         found = [pl.Series(name, cells[at::width], pl.String) for name, at in places.items()]
         frame = pl.DataFrame([*found, pl.Series(LINE, numbers, pl.Int64)])
         yield Chunk(frame, broken, delimiter, written, title)
+
+
+def _enough(blocks: Iterator[str]) -> list[str]:
+    """A chunk's worth. Its rows are the evidence for how its dates and amounts are spelled."""
+    taken, lines = [], 0
+    for block in blocks:
+        taken.append(block)
+        if (lines := lines + (block.count("\n") or block.count("\r"))) >= _CHUNK_ROWS:
+            break
+    return taken
 
 
 def _plain_rows(

@@ -16,6 +16,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from touchline.models.errors import TouchlineError
 from touchline.models.journeys import Ints
 from touchline.streamer.columnar.compiling import helper, kernel
 from touchline.streamer.columnar.events import (
@@ -55,9 +56,15 @@ _MOST_FIXED_BYTES = 16 * _NUMBER_BYTES  # of a row or a user, beside the bytes o
 def unpack_users(table: EventTable, stored: Sequence[bytes], users: Ints) -> None:
     """Add their rows, with labels as they are stored, and fill in `users`. b"" is a new user."""
     sizes = np.fromiter(map(len, stored), np.int64, len(stored))
-    start = table.heap.append(b"".join(stored))
-    table.take_rows(_unpack_heads(table.heap.bytes, start, sizes, table.used, users))
-    _unpack_rows(table.heap.bytes, sizes, users, table.rows)
+    extents = np.empty((len(stored), 2), np.int64)
+    extents[:, 1] = table.heap.append(b"".join(stored)) + sizes.cumsum()
+    extents[:, 0] = extents[:, 1] - sizes
+    if (count := _unpack_heads(table.heap.bytes, extents, table.used, users)) >= 0:
+        table.take_rows(count)
+    if count < 0 or not _unpack_rows(table.heap.bytes, extents, users, table.rows):
+        raise TouchlineError(
+            "a user's stored state is damaged; restore Redis from a backup, or rebuild"
+        )
 
 
 def pack_users(
@@ -96,11 +103,14 @@ def _write(packed: Bytes, at: int, number: int) -> int:
 
 @helper
 def _read(heap: Bytes, at: int) -> tuple[int, int]:
+    """Compiled code checks no index, so this must not pass the heap's end on damaged state."""
     number = shift = 0
-    while heap[at] >= 128:
+    while at < len(heap) and shift < 7 * _NUMBER_BYTES:
         number |= (heap[at] & 127) << shift
         at, shift = at + 1, shift + 7
-    return number | np.int64(heap[at]) << shift, at + 1  # type: ignore[return-value]
+        if heap[at - 1] < 128:
+            break
+    return number, at
 
 
 @helper
@@ -135,31 +145,36 @@ def _write_bytes(packed: Bytes, at: int, heap: Bytes, text: int) -> int:
 @helper
 def _read_text(heap: Bytes, at: int) -> tuple[int, int]:
     shape, at = _read(heap, at)
-    return at << 32 | shape if shape else 0, at + (shape >> 2)
+    return at << 32 | shape & SHAPE if shape else 0, at + (shape >> 2)
 
 
 @kernel
-def _unpack_heads(heap: Bytes, start: int, sizes: Ints, first: int, users: Ints) -> int:
-    """Returns the number of rows, and turns each size into the place of the user's first."""
+def _unpack_heads(heap: Bytes, extents: Ints, first: int, users: Ints) -> int:
+    """Returns the number of rows, or -1 for damage. Each extent then starts at its rows."""
     row = first
     for user in range(len(users)):
-        count, at = 0, start
-        if sizes[user]:
-            count, at = _read(heap, start + 1)
+        count, at = 0, extents[user, 0]
+        if at < extents[user, 1]:
+            count, at = _read(heap, at + 1)
+            if heap[extents[user, 0]] != FORMAT or count > extents[user, 1] - at:
+                return -1
             users[user, PLAIN_FROM], at = _read(heap, at)
             users[user, RARE], at = _read_text(heap, at)
             users[user, USER_ID], at = _read_text(heap, at)
         users[user, OLD_START] = users[user, NEW_START] = row
         users[user, OLD_STOP] = users[user, NEW_STOP] = row + count
-        start, sizes[user], row = start + sizes[user], at, row + count
+        extents[user, 0], row = at, row + count
     return row - first
 
 
 @kernel
-def _unpack_rows(heap: Bytes, starts: Ints, users: Ints, rows: Ints) -> None:
+def _unpack_rows(heap: Bytes, extents: Ints, users: Ints, rows: Ints) -> bool:
+    """Returns False for damage."""
     for user in range(len(users)):
-        at, time, features = starts[user], 0, 0
+        at, time, features = extents[user, 0], 0, 0
         for row in range(users[user, OLD_START], users[user, OLD_STOP]):
+            if at >= extents[user, 1]:
+                return False
             for column in range(WIDTH):
                 rows[row, column] = 0
             flags = heap[at]
@@ -176,9 +191,10 @@ def _unpack_rows(heap: Bytes, starts: Ints, users: Ints, rows: Ints) -> None:
                 rows[row, AMOUNT], at = _read_amount(heap, at)
             for column in range(FEATURES, VALUE):
                 if flags & _FIRST_TEXT << column - FEATURES:
-                    text, at = _read_text(heap, at) if heap[at] & 3 != 3 else (0, at + 1)
-                    if not text and heap[at - 1]:
-                        text = rows[row - 1, ID if heap[at - 1] == _AS_LAST_ID else column]
+                    text, at = _read_text(heap, at)
+                    if text & 3 == 3:
+                        at -= size_of(text)
+                        text = rows[row - 1, ID if text & SHAPE == _AS_LAST_ID else column]
                     rows[row, column] = text
             if flags & 3 == CONVERSION:
                 rows[row, VALUE], at = _read_amount(heap, at)
@@ -188,6 +204,9 @@ def _unpack_rows(heap: Bytes, starts: Ints, users: Ints, rows: Ints) -> None:
                 features = rows[row, FEATURES]
             else:
                 rows[row, FEATURES] = features
+        if at != extents[user, 1]:
+            return False
+    return True
 
 
 @kernel

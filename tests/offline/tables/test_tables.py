@@ -185,3 +185,9 @@ def test_parquet_types(read):
     assert (user, other) == ("7", "123456789012345")
     assert (first.refers_to, second.refers_to, first.amount) == ("12", "", 1_234_000)
     assert (first.features, second.features) == (pack_features({"size": "3", "new": "true"}), "")
+
+
+def test_a_row_far_below_settles_the_date_order_however_wide_the_rows(read, monkeypatch):
+    monkeypatch.setattr(opening, "_BLOCK_BYTES", 100_000)
+    rows = [f"u,click,{day}/04/2026,a,{'p' * 400}" for day in ["03"] * 2000 + ["25"]]
+    assert len(read("\n".join(["user_id,type,timestamp,channel,url", *rows]))) == len(rows)
