@@ -35,10 +35,10 @@ class FileLinks:
     Unless it `moves` rows, all others keep their ids.
     """
 
-    def __init__(self, moves: bool, hides_erased: bool) -> None:
-        self.is_complete = True  # whether `apply` has left the engine no events to move
+    def __init__(self, hides_erased: bool) -> None:
+        self.moves = self._ends_all = True
         self._hidden: dict[str, int | None] = {}  # the ids given, with their erasures' times
-        self._moves, self._hides_erased = moves, hides_erased
+        self._hides_erased = hides_erased
         self._claims: dict[str, list[Link]] = defaultdict(list)
         self._erasures: dict[str, list[int]] = defaultdict(list)
         self._periods: dict[str, list[_Period]] = {}
@@ -48,22 +48,26 @@ class FileLinks:
             self._erasures[user_id].append(event.time)
         elif event.kind == IDENTIFY and event.refers_to != user_id:
             self._claims[event.refers_to].append(Link(event.time, user_id))
-            self.is_complete &= self._moves
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether `apply` has left the engine no events to move."""
+        return self._ends_all and (self.moves or not self._claims)
 
     @property
     def changes_rows(self) -> bool:
-        return bool((self._claims and self._moves) or (self._erasures and self._hides_erased))
+        return bool((self._claims and self.moves) or (self._erasures and self._hides_erased))
 
     def user_of(self, id_: str, time: int) -> str:
         """The id that an event is counted under."""
         if id_ not in self._claims and id_ not in self._erasures:
             return id_
         if (user_id := self._end_of(id_, time)) is None:
-            self.is_complete = False
+            self._ends_all = False
             return id_
         erased_at = self._period(user_id, time)[0]
         if erased_at == NEVER or not self._hides_erased:
-            return user_id if self._moves else id_
+            return user_id if self.moves else id_
         hidden = ERASED + key_of(f"{erased_at} {user_id}").hex()
         self._hidden.setdefault(hidden, erased_at)
         return hidden

@@ -1,7 +1,7 @@
 """Event files as one finished history, in time order."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
@@ -30,6 +30,7 @@ from touchline.streamer.settings import Settings
 
 log = logging.getLogger(__name__)
 
+_LONG = 1.5  # times as long as journeys are kept
 LARGE = 200_000  # rows; below this, starting more processes costs more than it saves
 
 
@@ -65,7 +66,7 @@ class History:
         self._spill, self._settings, self._until = spill, settings, until
         self._for_replay = for_replay
         self._rows = Cohorts(spill, settings, are_many=for_replay)
-        self._links, self._daily_spend = FileLinks(for_replay, hides_erased), DailySpend(settings)
+        self._links, self._daily_spend = FileLinks(hides_erased), DailySpend(settings)
         self._paths: list[Path] = []
         self._first_time = NEVER
         self._unseen_features = set(settings.features)
@@ -78,7 +79,9 @@ class History:
         for cohort in self.cohorts:
             yield from cohort.batches(size)
 
-    def _load(self, paths: Sequence[Path], spend: Spend | None) -> None:
+    def _load(
+        self, paths: Sequence[Path], spend: Spend | None, is_unread: Callable[[], bool]
+    ) -> None:
         for path in paths:
             self._load_file(path)
         if spend and spend.files:
@@ -91,6 +94,10 @@ class History:
             self._paths.append(Path("--spend"))
         self._add_daily_spend()
         self.cohorts = self._rows.close(self._paths)
+        is_long = self.last_time - self._first_time > _LONG * (
+            self._settings.timeout + self._settings.lateness
+        )
+        self._links.moves = self._for_replay or (is_long and is_unread())
         self._resolve()
         if self._unread_flag and not self._has_conversions:
             path, header = self._unread_flag
@@ -172,9 +179,10 @@ class History:
             self.rows += len(part.records)
 
     def _resolve(self) -> None:
-        """For a replay, give rows to their final users, now that all links and orders are known.
+        """Give rows to their final users, now that all links and orders are known.
 
-        Rows that are sent keep their users, since other files may bear on them too.
+        Rows that are sent keep their users, since later files may bear on them too. The exception
+        is a long history that no worker is reading, which Redis would otherwise hold all at once.
         """
         links, decoder = self._links, featureless(self._settings)
         if links.changes_rows:
@@ -186,8 +194,8 @@ class History:
             return
         parts = ((order_id, links.user_of(user, time)) for order_id, user, time in self._orders)
         orders = SharedOrders(parts, self._settings)
-        self._orders, self.is_resolved = [], self._for_replay or not orders
-        if orders and self._for_replay:
+        self._orders, self.is_resolved = [], links.moves or not orders
+        if orders and links.moves:
             for cohort in self.cohorts:
                 orders.learn(cohort.batches(COHORT_ROWS))
             self._regroup(map(orders.apply, self.batches(COHORT_ROWS)))
@@ -211,14 +219,16 @@ def open_history(
     spend: Spend | None = None,
     for_replay: bool = False,
     hides_erased: bool = True,
+    is_unread: Callable[[], bool] = lambda: False,
 ) -> Iterator[History]:
     """Reads and orders `paths`, leaving out the rows after `until`.
 
     With `for_replay`, the rows come in many cohorts and already decoded. Otherwise there is one.
+    `is_unread` says whether they go to an empty topic that has no worker.
 
     Raises TouchlineError, before any row is given, if a file cannot be read or has no usable row.
     """
     with open_spill() as spill, Pool(settings.processes, [spill.descriptor]) as pool:
         history = History(spill, pool, settings, until, for_replay, hides_erased)
-        history._load(paths, spend)
+        history._load(paths, spend, is_unread)
         yield history

@@ -95,7 +95,7 @@ class Backfill:
         self._sender.flush()
         self._settled_time, self._settled_records = until, self._records
         is_alone = sum(self._admin.end_offsets(self._partitions)) == self._records + self._written
-        # A history that is alone in the topic, with no links or shared orders, needs no notes.
+        # A history that is alone in the topic, with no links or orders left open, needs no notes.
         if is_alone and self._history.is_resolved:
             self._settle(ANY_STATE, until)
         elif self._wait_for_workers():

@@ -3,12 +3,14 @@
 import logging
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import repeat
 from pathlib import Path
 
 import polars as pl
 
+from touchline.models.errors import TouchlineError
 from touchline.models.journeys import SECOND
 from touchline.offline.history.loading import Spend
 from touchline.offline.history.rows import HistoryRows
@@ -47,7 +49,14 @@ def send_files(
 
     # A namespace that may have counted an erased user's events must know them again by their id.
     is_empty = not any(admin.end_offsets(admin.partition_count(admin.input)))
-    with open_files(paths, settings, None, spend, False, hides_erased=is_empty) as history:
+
+    def is_unread() -> bool:
+        # A new broker cannot yet describe a group, and a producer may not be allowed to.
+        with suppress(TouchlineError):
+            return is_empty and not admin.has_workers()
+        return True
+
+    with open_files(paths, settings, None, spend, False, is_empty, is_unread) as history:
         sender, pace, sent = Sender(admin.clients, give_up_at_last), _Pace(speed or 1), 0
         backfill = Backfill(settings, admin, sender, history)
         forgotten = backfill.forgotten()

@@ -106,8 +106,11 @@ def open_files(
     spend: Spend | None,
     for_replay: bool,
     hides_erased: bool = True,
+    is_unread: Callable[[], bool] = lambda: False,
 ) -> Iterator[History]:
-    with open_history(paths, settings, until, spend, for_replay, hides_erased) as history:
+    with open_history(
+        paths, settings, until, spend, for_replay, hides_erased, is_unread
+    ) as history:
         if history.unusable:
             counts = f"{history.unusable:,} of {history.rows:,} rows"
             log.warning("%s cannot be used. The first: %s", counts, history.first_problem)

@@ -30,6 +30,7 @@ def row(table, channel):
 def test_the_tutorial_reaches_its_decision(touchline, monkeypatch):
     # DARNN takes most of the training time, and no step reads its credit.
     monkeypatch.setattr("touchline.models.training.DarnnOptions", lambda: TINY)
+    monkeypatch.setattr("touchline.models.incremental.posterior._MOST_THINNING", 3)  # as for users
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     tables = []
     for command in commands(TUTORIAL.read_text(encoding="utf-8")):
