@@ -50,7 +50,7 @@ def _python(name: str, *requirements: str, **options: str) -> Callable[[], Seque
 
 
 PEERS = {
-    "Quix Streams": Peer(_python("quix", "quixstreams==3.28.2")),
+    "Quix Streams": Peer(_python("quix", "quixstreams==3.28.2", python="3.12")),
     "Bytewax": Peer(
         _python("bytewax", "bytewax[kafka]==0.21.1", "orjson", python="3.12"), _in_snapshots
     ),
