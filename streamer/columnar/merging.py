@@ -67,7 +67,7 @@ def merge(
 
 
 @helper
-def may_undo(time: int, newest: int, timeout: int, clock: int) -> bool:
+def _may_undo(time: int, newest: int, timeout: int, clock: int) -> bool:
     """Whether an event may change a journey that has closed before it arrives."""
     return time <= newest or time <= newest + timeout < clock
 
@@ -159,7 +159,7 @@ def _merge(
             slots[slot, 0], slots[slot, 1] = rows[row, ID], row
             if count and spare >= 0:
                 oldest, newest = rows[start, TIME], rows[start + count - 1, TIME]
-                if may_undo(time, newest, timeout, clock) and is_worth_a_glance(
+                if _may_undo(time, newest, timeout, clock) and is_worth_a_glance(
                     is_changed, has_conversion, oldest, newest, timeout, clock
                 ):
                     moves -= count

@@ -115,7 +115,7 @@ class Keeper:
         for revision, (part, stored, start, stop) in zip(revisions.values(), rows, strict=True):
             rare, was_due = revision.rare, revision.rare.expires_at
             events = list(compress(revision.events, flags[start:stop]))
-            revision.let_go(events, self._positions[part].forgetting)
+            revision.let_go(events, self._positions[part])
             packed.append(b"" if (encoded := encode(rare)) == _NOTHING_RARE else encoded)
             differs, has_id = packed[-1] != table.heap.binary(stored), bool(events or rare.copies)
             figures.append((was_due, rare.expires_at, revision.plain_from, differs, has_id))

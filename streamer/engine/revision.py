@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from touchline.streamer.columnar.merging import is_worth_a_glance, may_undo
+from touchline.streamer.columnar.merging import is_worth_a_glance
 from touchline.streamer.engine.holdings import Holdings, drop_expired
 from touchline.streamer.engine.limits import Limits
 from touchline.streamer.engine.post import Post
@@ -13,6 +13,7 @@ from touchline.streamer.events.notes import Report, Ruling
 from touchline.streamer.events.orders import refunded
 from touchline.streamer.events.times import NEVER
 from touchline.streamer.events.user_ids import Hop, UserKey, id_of_order
+from touchline.streamer.state.position import Position
 from touchline.streamer.state.users import RareState
 from touchline.streamer.totals.keys import EVENTS, TIMELESS, Totals
 
@@ -79,12 +80,9 @@ class UserRevision:
 
     def offer(self, event: Event) -> bool:
         """Add an event. Returns False for a duplicate."""
-        holdings, context = self.holdings, self._context
-        if holdings.is_repeat(event):
+        if self.holdings.is_repeat(event):
             return False
-        timeout = context.limits.timeout
-        if may_undo(event.time, self._newest, timeout, context.clock) or holdings.has(event):
-            self._glance()
+        self._glance()  # even for the newest event, since refunds and idle copies prolong nothing
         is_new = self._add(event)
         self._report()
         return is_new
@@ -129,12 +127,15 @@ class UserRevision:
         """None if they hold what they held. Nothing may be added or taken out afterwards."""
         return self._settle() if self._is_changed else None
 
-    def let_go(self, kept: list[Event], forgetting: int) -> None:
+    def let_go(self, kept: list[Event], at: Position) -> None:
         """Keep these of the events, and drop what has waited too long for an order."""
         rare, kept_for = self.rare, self._context.limits.kept_for(is_order=True)
-        self.events, waiting, before = kept, [], forgetting - kept_for
+        self.events, waiting, before = kept, [], at.forgetting - kept_for
         if rare.refunds or rare.spares or rare.copies or rare.verdicts:
+            held = {event.time for event in rare.refunds + rare.copies if event.time < before}
             waiting = drop_expired(rare, kept, before)
+            dropped = held.difference(event.time for event in rare.refunds)
+            at.forget(orders=max(dropped, default=-1))  # or a resend would be taken for new
         if rare.order and rare.order.latest < before:
             rare.order = None
         waiting += [rare.order.latest] if rare.order else []

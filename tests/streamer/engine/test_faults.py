@@ -18,6 +18,7 @@ from touchline.streamer.state.position import Position
 from touchline.streamer.stores.memory import MemoryStore
 
 SCHEDULES = int(os.environ.get("SCHEDULES", "30"))
+ONCE_FAILED = (264, 409)
 
 
 def arrival(events, rng):
@@ -99,7 +100,7 @@ class Schedule:
         return driver.deliver()
 
 
-@pytest.mark.parametrize("seed", range(SCHEDULES))
+@pytest.mark.parametrize("seed", sorted({*range(SCHEDULES), *ONCE_FAILED}))
 def test_a_random_schedule_of_faults_changes_nothing(seed):
     events = tangled_history(seed)
     end = end_of([each for each in events if each["type"] not in ("refund", "identify")])
