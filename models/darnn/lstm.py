@@ -1,7 +1,7 @@
 """An LSTM over a packed batch.
 
 On the CPU, torch's own makes a gradient the size of the whole batch for each step of a packed one.
-Written out here, training takes a third of the time.
+Written out here, training takes about half the time.
 """
 
 from typing import Any

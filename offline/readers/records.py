@@ -7,7 +7,7 @@ import msgspec
 
 from touchline.offline.readers.conversion_flags import FLAG, flagged_records
 from touchline.streamer.events.event import Rejected
-from touchline.streamer.events.fields import MAX_RECORD_BYTES, Fields
+from touchline.streamer.events.fields import Fields
 from touchline.streamer.events.refusals import refusal
 
 
@@ -32,8 +32,7 @@ class Records:
         return self
 
     def add(self, record: bytes, line: int) -> None:
-        """One that is too large is cut, but stays too large."""
-        self.records.append(record[: MAX_RECORD_BYTES + 1])
+        self.records.append(record)
         self.lines.append(line)
 
     def add_refused(self, original: bytes, problem: Rejected, line: int) -> None:

@@ -1,7 +1,7 @@
 """CSV and its kin as chunks of text cells.
 
 The standard library's parser is used because polars pads a short row without a word, and cannot
-say on which line a row began. Arrow's, which is five times as fast, takes the start of the file
+say on which line a row began. Arrow's, which is several times as fast, takes the start of the file
 for as long as no cell is quoted and every row is whole.
 """
 

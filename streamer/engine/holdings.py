@@ -44,9 +44,6 @@ class Holdings:
     def _watches_touches(self) -> bool:
         return bool(self._order_times) or self._touch_times is not None
 
-    def has(self, event: Event) -> bool:
-        return _name(event) in self._standing
-
     def is_repeat(self, event: Event) -> bool:
         return self._standing.get(_name(event)) == event
 

@@ -75,8 +75,8 @@ def _timeouts(journeys: JourneyTable, revisions: Ints, chances: Floats) -> Itera
         [channels[start:end] for start, end in zip([0, *ends], ends, strict=False)],
         to_datetimes(journeys.started_at),
         to_datetimes(journeys.ends_at),
-        chances.tolist(),
-        strict=False,  # NaN is written as null
+        chances.tolist(),  # NaN is written as null
+        strict=False,
     )
 
 

@@ -111,7 +111,7 @@ def to_datetimes(times: Ints) -> list[datetime]:
 
 
 def format_time(time: int) -> str:
-    return _encode(_EPOCH + _MICROSECOND * time)[1:-1].decode()  # in half the time of `isoformat`
+    return _encode(to_datetime(time))[1:-1].decode()
 
 
 def day_number(day: date) -> int:

@@ -65,11 +65,5 @@ class Keying:
 def _key(event: Fields) -> str | None:
     """The id in whose partition an event is taken in."""
     type_ = (event.type or "").strip().lower()
-    id_ = (
-        event.channel
-        if type_ == "spend"
-        else event.anonymous_id
-        if type_ == "identify"
-        else event.user_id
-    )
+    id_ = {"spend": event.channel, "identify": event.anonymous_id}.get(type_, event.user_id)
     return None if id_ is None else str(id_).strip() or None

@@ -26,7 +26,6 @@ from touchline.streamer.totals.tally import Tally
 
 META, OUTBOX, TIMEOUTS, EXPIRIES = "meta", "outbox", "timeouts", "expiries"
 LABELS = "labels"
-_TIMER_HOURS = 6  # each bucket costs Redis about 200 bytes, and a worker reads it whole
 
 _decode_messages = msgspec.msgpack.Decoder(list[Message]).decode
 _decode_labels = msgspec.msgpack.Decoder(list[Label]).decode
@@ -69,8 +68,8 @@ class Partition:
         self.position = Position.of(self.meta)
         labels = [label for entry in snapshot.logs[LABELS] for label in _decode_labels(entry)]
         self.labels = Numbering(LABELS, labels, len(labels), encode)
-        self.timeouts = Timers(TIMEOUTS, _TIMER_HOURS, snapshot.tables[TIMEOUTS], self.fence.logs)
-        self.expiries = Timers(EXPIRIES, _TIMER_HOURS, snapshot.tables[EXPIRIES], self.fence.logs)
+        self.timeouts = Timers(TIMEOUTS, snapshot.tables[TIMEOUTS], self.fence.logs)
+        self.expiries = Timers(EXPIRIES, snapshot.tables[EXPIRIES], self.fence.logs)
         self.undelivered = [
             OutboxEntry(number, name, _decode_messages(entry))
             for name, entry in sorted(snapshot.tables[OUTBOX].items())

@@ -18,6 +18,7 @@ from touchline.streamer.events.times import NEVER
 from touchline.streamer.events.user_ids import UserKey
 from touchline.streamer.stores.base import Write
 
+_SPAN = 6  # hours. Each bucket costs Redis about 200 bytes, and a worker reads it whole
 _BUCKETS_PER_READ = 48
 _TIMERS_PER_READ = 20_000
 
@@ -34,16 +35,15 @@ class Timers:
     def __init__(
         self,
         name: str,
-        hours: int,
         buckets: Iterable[str],
         read_logs: Callable[[list[str]], dict[str, list[bytes]]],
     ) -> None:
-        self._name, self._span = name, hours
+        self._name = name
         self._read_logs = read_logs
         # Each bucket's logs. Format 1 had one for every hour.
         self._logs: dict[int, list[int]] = {}
         for hour in map(int, buckets):
-            self._logs.setdefault(hour - hour % hours, []).append(hour)
+            self._logs.setdefault(hour - hour % _SPAN, []).append(hour)
         self._hours = sorted(self._logs)  # a heap
         self._buckets: dict[int, _Bucket | None] = dict.fromkeys(self._hours)  # None until read
         self._emptied: list[int] = []
@@ -85,12 +85,12 @@ class Timers:
 
         order, timers = dues.argsort(), np.empty(len(dues), _TIMER)
         dues, timers["key"] = dues[order], np.frombuffer(b"".join(keys), _TIMER["key"])[order]
-        hours, later = np.divmod(dues, self._span * HOUR)
+        hours, later = np.divmod(dues, _SPAN * HOUR)
         timers["low"], timers["high"] = later, later >> 32
         cuts = [0, *((hours[1:] != hours[:-1]).nonzero()[0] + 1).tolist(), len(dues)]
         listed = write.sets[self._name] = {}
         for start, stop in pairwise(cuts):
-            hour, new = hours.item(start) * self._span, timers[start:stop]
+            hour, new = hours.item(start) * _SPAN, timers[start:stop]
             write.appends[self._log(hour)] = _START + new.tobytes()
             if hour not in self._logs.setdefault(hour, []):
                 listed[str(hour)] = b""

@@ -1,6 +1,6 @@
 """Gathering a worker's records into batches, so that conversions do not wait behind the rest.
 
-Each partition in a turn costs a fixed millisecond or so. A turn of only the partitions that have
+Each partition in a turn has a fixed cost. A turn of only the partitions that have
 a conversion is therefore far shorter, and the others lose nothing by a short wait.
 """
 
