@@ -5,8 +5,9 @@ import os
 import re
 import tomllib
 from datetime import timedelta
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -15,8 +16,10 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PrivateAttr,
     SecretStr,
     ValidationError,
+    model_validator,
 )
 
 from touchline.models.errors import UsageError
@@ -27,7 +30,9 @@ CRITEO_FEATURES = tuple(f"cat{number}" for number in range(1, 10))
 # State that was built under one value of these cannot go on under another.
 FIXED_SETTINGS = ("timeout", "max_touches", "markov_order", "timezone", "currency")
 _PREFIX = "touchline_"
-_JSON_SETTINGS = ("kafka_options", "rates", "channel_rules", "channel_kinds")  # as variables
+# As variables, these are written in JSON.
+_JSON_SETTINGS = ("kafka_options", "rates", "channel_rules", "channel_kinds", "sources")
+_SPELLING = {"date_order", "decimal_mark", "encoding", "sheet"}
 _UNITS = {"d": DAY, "h": HOUR, "m": 60 * SECOND, "s": SECOND}
 _USUAL_PROCESSES = 4  # the one that reads and sorts a file cannot keep more busy
 _LONGEST = 3650 * DAY
@@ -74,6 +79,10 @@ def _option_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
 def _known_timezone(name: str) -> str:
     try:
         ZoneInfo(name)
@@ -86,7 +95,11 @@ Duration = Annotated[int, BeforeValidator(parse_duration)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_split_names)]
 Currency = Annotated[str, Field(pattern=r"^[A-Za-z]{3}$"), AfterValidator(str.upper)]
 Rate = Annotated[float, Field(gt=0, le=1e6)]
-Patterns = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Text = Annotated[str, BeforeValidator(_option_text)]
+Patterns = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
+Zone = Annotated[str, AfterValidator(_known_timezone)]
+EventFormat = Literal["touchline", "criteo", "segment", "snowplow", "ga4"]
+Meaning = Literal["click", "impression", "conversion", "refund", "skip"]
 
 
 class ChannelRule(BaseModel):
@@ -110,6 +123,46 @@ class ChannelKind(BaseModel):
     channel: str = Field(min_length=1, max_length=256)
     campaign: str = Field(default="*", max_length=256)
     kind: Literal["harvesting", "prospecting", "awareness", "unpaid"]
+
+
+class Source(BaseModel):
+    """Where some events, spend or paths come from, and how to read them."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    files: Patterns = ()
+    topic: Patterns = ()
+    format: EventFormat | Literal["spend", "paths"] = "touchline"
+    columns: dict[str, str] = {}
+    constants: dict[str, Text] = {}
+    keep: dict[str, Patterns] = {}
+    drop: dict[str, Patterns] = {}
+    events: dict[str, Meaning] = {}
+    # Where these are left out, the settings of the same names apply.
+    timezone: Zone | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal_mark: Literal["point", "comma"] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    _name: str = PrivateAttr("")
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def content(self) -> str:
+        return self.format if self.format in ("spend", "paths") else "events"
+
+    def allows(self, column: str, cell: str) -> bool:
+        """Whether `keep` and `drop` let through a row that has this text in this column."""
+
+        def matches(patterns: tuple[str, ...]) -> bool:
+            text = cell.strip().casefold()
+            return any(text == p or fnmatchcase(text, p) for p in map(str.casefold, patterns))
+
+        return matches(self.keep.get(column, ("*",))) and not matches(self.drop.get(column, ()))
 
 
 class Settings(BaseModel):
@@ -140,12 +193,13 @@ class Settings(BaseModel):
     refund_window: Duration = 400 * DAY
     max_touches: int = Field(default=1000, ge=1, le=5000)
     markov_order: int = Field(default=1, ge=1, le=4)
-    timezone: Annotated[str, AfterValidator(_known_timezone)] = "UTC"
+    timezone: Zone = "UTC"
     currency: Currency = "USD"
     rates: dict[Currency, Rate] = {}
     features: Names = ()
 
-    format: Literal["touchline", "criteo", "segment", "snowplow", "ga4"] = "touchline"
+    sources: dict[str, Source] = {}
+    format: EventFormat = "touchline"
     # How Segment's, Snowplow's and GA4's records are read. No names means the format's own.
     conversion_events: Names = ()
     refund_events: Names = ()
@@ -166,6 +220,30 @@ class Settings(BaseModel):
     view_lookback: Duration | None = None
     score_timeouts: float = Field(default=0.1, ge=0, le=1)
     device: Literal["auto", "cpu", "cuda"] = "auto"
+
+    _source: Source = PrivateAttr(default_factory=Source)
+
+    @model_validator(mode="after")
+    def _name_sources(self) -> Self:
+        for name, source in self.sources.items():
+            source._name = name
+            if not (source.files or source.topic):
+                raise ValueError(f"sources.{name} needs files or a topic")
+        return self
+
+    @property
+    def source(self) -> Source:
+        """The source that is being read. For a file that none describes, it says nothing."""
+        return self._source
+
+    def reading(self, name: str) -> Settings:
+        """These settings, as they apply to one of `sources`."""
+        source = self.sources[name]
+        own = source.model_dump(include=_SPELLING, exclude_none=True)
+        own["format"] = source.format if source.content == "events" else "touchline"
+        settings = self.model_copy(update=own | {"column_map": source.columns})
+        settings._source = source
+        return settings
 
     def keeping(self, features: tuple[str, ...]) -> Settings:
         """These settings, with more features kept."""
@@ -222,7 +300,9 @@ def _describe(problem: Any) -> str:
         nested: dict[str, type[BaseModel]] = {
             "channel_rules": ChannelRule,
             "channel_kinds": ChannelKind,
+            "sources": Source,
         }
         known = nested.get(problem["loc"][0], Settings).model_fields
         return f"unknown setting {name!r}; the settings are {', '.join(known)}"
-    return f"setting {name!r}: {problem['msg'].removeprefix('Value error, ')}"
+    cause: str = problem["msg"].removeprefix("Value error, ")
+    return f"setting {name!r}: {cause}" if name else cause

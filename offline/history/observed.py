@@ -57,7 +57,9 @@ def observe(rows: Checked, counts: Flags) -> Observed:
     """Describe rows. `counts` marks the usable ones that are not past `until` or in the future."""
     part, written, decoded, time, kind, is_usable = rows
     usable = int(is_usable.sum())
-    found = Observed(usable, len(written) - usable, part.skipped, unread_flag=part.unread_flag)
+    found = Observed(
+        usable, len(written) - usable, part.skipped.total(), unread_flag=part.unread_flag
+    )
     is_touch, users = is_usable & (kind < CONVERSION), decoded.users
     labels, packs = (
         np.unique(codes[is_touch]).tolist() for codes in (decoded.label, decoded.features)

@@ -39,7 +39,7 @@ def exported_parts(
             except Rejected as problem:
                 part.add_refused(record, problem, line)
                 continue
-            part.skipped += not events
+            part.skipped[""] += not events
             for event in events:
                 part.add(encode(event), line)
         yield part

@@ -1,5 +1,6 @@
 """What every reader of events gives."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -24,7 +25,8 @@ class Records:
     records: list[bytes]
     lines: list[int]
     unread_flag: str | None = None  # a column that seems to mark conversions, and is not mapped
-    skipped: int = 0  # rows of another tool's format that mean nothing to attribution
+    # Rows that mean nothing to attribution, by their event's name or the reason.
+    skipped: Counter[str] = field(default_factory=Counter)
     converted: set[int] = field(default_factory=set)  # lines in our format, whatever the file's
     written: list[Fields] | None = None  # each record's fields, where they need no parsing
 

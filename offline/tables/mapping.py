@@ -19,18 +19,26 @@ def mapped(columns: Sequence[Column], column_map: Mapping[str, str]) -> list[Col
     known = {plain(prefix + name) for name in SPEND_NAMES for prefix in ("", SPEND)}
     headers = {}
     for ours, theirs in column_map.items():
-        named = [c for c in columns if plain(ours) == plain(c.name)] or [
-            c for c in columns if plain(ours) in map(plain, (*c.headers, *c.fallbacks))
-        ]
-        if named:
-            headers[named[0].name] = theirs
-        elif plain(ours) not in known:
-            names = ", ".join(column.name for column in columns)
-            raise UsageError(
-                f"--map {ours}={theirs}: nothing is named {ours!r}. Write our name first, one of "
-                f"{names}; a feature must also be in --features"
-            )
+        try:
+            headers[column_named(columns, ours, f"--map {ours}={theirs}").name] = theirs
+        except UsageError:
+            if plain(ours) not in known:
+                raise
     return [renamed(c, headers[c.name]) if c.name in headers else c for c in columns]
+
+
+def column_named(columns: Sequence[Column], ours: str, place: str) -> Column:
+    """Raises UsageError, which begins with `place`."""
+    named = [c for c in columns if plain(ours) == plain(c.name)] or [
+        c for c in columns if plain(ours) in map(plain, (*c.headers, *c.fallbacks))
+    ]
+    if not named:
+        names = ", ".join(column.name for column in columns)
+        raise UsageError(
+            f"{place}: nothing is named {ours!r}. Write our name first, one of {names}; a feature "
+            "must also be in --features"
+        )
+    return named[0]
 
 
 def renamed(column: Column, header: str) -> Column:

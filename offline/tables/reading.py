@@ -12,6 +12,7 @@ from touchline.offline.tables.columns import LINE, Chunk, Column, Holds
 from touchline.offline.tables.conventions import Unclear
 from touchline.offline.tables.dates import Dates
 from touchline.offline.tables.delimited import read_delimited
+from touchline.offline.tables.described import columns_to_read, described
 from touchline.offline.tables.formulas import unescaped
 from touchline.offline.tables.opening import InputFile
 from touchline.offline.tables.parquet import read_parquet
@@ -27,12 +28,14 @@ def read_table(source: InputFile, columns: Sequence[Column], settings: Settings)
     Spelling is mended but nothing is checked: a cell that is no amount or time comes as written.
     Raises TouchlineError for a missing column, and for a cell that could be read two ways.
     """
+    wanted = columns_to_read(columns, settings.source)
     if source.layout == "parquet":
-        chunks = read_parquet(source, columns)
+        chunks = read_parquet(source, wanted)
     elif source.layout == "xlsx":
-        chunks = read_workbook(source, columns, settings.sheet)
+        chunks = read_workbook(source, wanted, settings.sheet)
     else:
-        chunks = read_delimited(source, columns, settings.encoding)
+        chunks = read_delimited(source, wanted, settings.encoding)
+    chunks = (described(chunk, columns, settings.source) for chunk in chunks)
     return mend(chunks, f"{source.path}, line", columns, settings)
 
 

@@ -35,6 +35,7 @@ class Fields(msgspec.Struct, omit_defaults=True, gc=False):
     anonymous_id: str | int | None = None
     conversion_id: str | int | None = None
     order_id: str | int | None = None
+    priority: str | int | None = None
     features: msgspec.Raw = NO_FEATURES  # parsed separately, since the same few values recur
 
 
