@@ -13,6 +13,7 @@ from touchline.models.errors import TouchlineError, UsageError
 from touchline.offline.readers.records import Part, Records
 from touchline.offline.tables.opening import InputFile
 from touchline.streamer.events.event import Rejected
+from touchline.streamer.formats.campaigns import Campaign
 from touchline.streamer.formats.converter import Converter
 from touchline.streamer.settings import Settings
 
@@ -20,14 +21,14 @@ _CHUNK_ROWS = 8192
 
 
 def exported_parts(
-    source: InputFile, lines: Iterable[Part], settings: Settings
+    source: InputFile, lines: Iterable[Part], settings: Settings, campaigns: Iterable[Campaign] = ()
 ) -> Iterator[Records]:
     """Convert an export's rows. `lines` are the source's, and are read only if it is text."""
     if settings.column_map:
         raise UsageError(f"--map does not apply to --format {settings.format}; leave it out")
     if source.layout == "xlsx":
         raise TouchlineError(f"{source.path} is a workbook; give the export as it was written")
-    convert, encode = Converter(settings).convert, msgspec.json.Encoder().encode
+    convert, encode = Converter(settings, campaigns).convert, msgspec.json.Encoder().encode
     for given in _parquet_rows(source) if source.layout == "parquet" else lines:
         rows, part = given.read(), Records([], [])
         for record, line in zip(rows.records, rows.lines, strict=True):

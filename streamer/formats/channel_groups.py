@@ -15,8 +15,11 @@ _EMAIL = ("email", "e-mail", "e_mail", "e mail")
 
 def channel_group(source: str, medium: str, campaign: str) -> str:
     kind = kind_of(source)
-    is_shopping = kind == SHOPPING or bool(_SHOP_CAMPAIGN.search(campaign))
     is_paid = bool(_PAID.search(medium))
+    # GA4 goes by the campaign's name here too, which would part these ads from their spend.
+    if (is_paid and kind == SOCIAL) or medium in _DISPLAY:
+        campaign = ""
+    is_shopping = kind == SHOPPING or bool(_SHOP_CAMPAIGN.search(campaign))
     groups = (
         (DIRECT, not (source or medium or campaign)),
         ("Cross-network", "cross-network" in campaign),

@@ -1,7 +1,7 @@
 """Which channel brought a visitor to a page: by UTM tags, then click ids, then the referrer."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fnmatch import translate
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,7 +10,9 @@ from urllib.parse import unquote_plus
 import msgspec
 
 from touchline.streamer.events.fields import MAX_TEXT
+from touchline.streamer.formats.campaigns import Campaign
 from touchline.streamer.formats.channel_groups import channel_group
+from touchline.streamer.formats.platforms import PLATFORMS, Platform, channel_of_type
 from touchline.streamer.formats.sites import DETOUR, host_of, kind_of, site_of, with_parents
 from touchline.streamer.settings import ChannelRule, Settings
 
@@ -54,7 +56,8 @@ class Arrival(NamedTuple):
 
 
 class Channels:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, campaigns: Iterable[Campaign] = ()) -> None:
+        self._campaigns = tuple(campaigns)
         self._ignored = frozenset(map(host_of, settings.ignored_referrers))
         self._rules = [(rule.channel, _conditions(rule)) for rule in settings.channel_rules]
         self._reads_urls = any(rule.url for rule in settings.channel_rules)
@@ -79,6 +82,28 @@ class Channels:
         landing = url if self._reads_urls else ""
         return classify(source, medium, campaign, click_id or page.click_id, referrer, landing)
 
+    def of_spend(self, platform: str, campaign: str, campaign_type: str) -> str:
+        """The channel of a row of spend: that of a paid visit from its platform and campaign."""
+        sources, mediums = PLATFORMS.get(platform, Platform(("",), ("cpc",)))
+        visits = [
+            {"source": source, "medium": medium, "campaign": campaign, "url": "", "referrer": ""}
+            for source in sources
+            for medium in mediums
+        ]
+        return (
+            self._ruled(visits)
+            or (channel_of_type(campaign_type) if platform in ("google", "microsoft", "") else None)
+            or channel_group(sources[0], mediums[0], campaign.lower())
+        )
+
+    def _ruled(self, visits: list[dict[str, str]]) -> str | None:
+        """The channel of the user's first rule that matches any of these."""
+        for channel, conditions in self._rules:
+            for seen in visits:
+                if all(matches(seen[name]) for name, matches in conditions.items()):
+                    return channel
+        return None
+
     def _check_detour(self, referrer: str, own_host: str) -> bool:
         return (
             site_of(referrer) == site_of(own_host)
@@ -100,10 +125,7 @@ class Channels:
             medium = "referral"
         seen = {"source": source, "medium": medium, "campaign": campaign, "url": url}
         seen["referrer"] = referrer.removeprefix("www.")
-        for channel, conditions in self._rules:
-            if all(matches(seen[name]) for name, matches in conditions.items()):
-                return Arrival(channel, source, medium, campaign, referrer, is_tagged)
-        channel = channel_group(source, medium, campaign.lower())
+        channel = self._ruled([seen]) or channel_group(source, medium, campaign.lower())
         return Arrival(channel, source, medium, campaign, referrer, is_tagged)
 
 

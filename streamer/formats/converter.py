@@ -1,8 +1,11 @@
 """The formats by name, and what files and `ingest` both do around them."""
 
+from collections.abc import Iterable
+
 from touchline.streamer.events.event import Rejected
 from touchline.streamer.events.fields import MAX_RECORD_BYTES, Fields
 from touchline.streamer.formats import ga4, segment, snowplow
+from touchline.streamer.formats.campaigns import Campaign
 from touchline.streamer.formats.event_builder import EventBuilder
 from touchline.streamer.settings import Settings
 
@@ -11,10 +14,12 @@ _REMEMBERED_LINKS = 100_000
 
 
 class Converter:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, campaigns: Iterable[Campaign] = ()) -> None:
         module = FORMATS[settings.format]
         self._convert = module.convert
-        self._builder = EventBuilder(settings, module.CONVERSION_EVENT, module.REFUND_EVENT)
+        self._builder = EventBuilder(
+            settings, module.CONVERSION_EVENT, module.REFUND_EVENT, campaigns
+        )
         self._links: dict[object, str] = {}
 
     def convert(self, record: bytes) -> list[Fields]:

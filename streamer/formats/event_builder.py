@@ -4,6 +4,7 @@ The engine keeps the earliest of the events that share an id. That alone makes o
 and one order one conversion, in any order of arrival and with no state here.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
@@ -13,6 +14,7 @@ from touchline.models.journeys import HOUR
 from touchline.streamer.events.event import VISIT_GAP
 from touchline.streamer.events.fields import Fields
 from touchline.streamer.events.times import format_time
+from touchline.streamer.formats.campaigns import Campaign
 from touchline.streamer.formats.channels import Channels, Page
 from touchline.streamer.formats.reading import missing
 from touchline.streamer.settings import Settings
@@ -38,9 +40,11 @@ class Order(NamedTuple):
 
 
 class EventBuilder:
-    def __init__(self, settings: Settings, conversion: str, refund: str) -> None:
+    def __init__(
+        self, settings: Settings, conversion: str, refund: str, campaigns: Iterable[Campaign] = ()
+    ) -> None:
         """`conversion` and `refund` are the format's own names for those events."""
-        self._channels = Channels(settings)
+        self._channels = Channels(settings, campaigns)
         self._features = [name for name in _FEATURES if name in settings.features]
         self._types = {
             name.lower(): CONVERSION for name in settings.conversion_events or [conversion]

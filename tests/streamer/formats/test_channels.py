@@ -115,3 +115,25 @@ def test_a_misspelt_condition_is_named():
     SETTINGS_FILE.write_text('channel_rules = [{ channel = "A", sorce = "x" }]')
     with pytest.raises(UsageError, match=r"channel_rules\.0\.sorce.* source, medium"):
         load_settings()
+
+
+@pytest.mark.parametrize(
+    ("platform", "campaign", "campaign_type", "expected"),
+    [
+        ("google", "Spring", "Performance Max", "Cross-network"),
+        ("google", "Shoe shop", "SEARCH", "Paid Search"),
+        ("google", "Spring", "Vídeo", "Paid Video"),
+        ("google", "Shopping feed", "", "Paid Shopping"),
+        ("google", "Brand exact", "Search", "Brand Search"),
+        ("microsoft", "Spring", "Audience", "Display"),
+        ("microsoft", "Spring", "Search & content", "Paid Search"),
+        ("meta", "Advantage+ shopping", "", "Paid Social"),
+        ("linkedin", "Spring", "Video", "Paid Social"),
+        ("campaign_manager", "Shop cross-network", "", "Display"),
+        ("", "Spring", "", "Paid Other"),
+    ],
+)
+def test_spend_is_sorted_by_the_rules_of_visits(platform, campaign, campaign_type, expected):
+    rule = {"channel": "Brand Search", "medium": "cpc", "campaign": "brand*"}
+    channels = Channels(Settings(channel_rules=[rule]))
+    assert channels.of_spend(platform, campaign, campaign_type) == expected
