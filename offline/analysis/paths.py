@@ -106,7 +106,7 @@ def spend_by_channel(
 ) -> dict[str, float]:
     if not files:
         return {}
-    spend = read_spend(files, settings).group_by("channel").agg(pl.col("cost").sum())
+    spend = read_spend(files, settings).rows.group_by("channel").agg(pl.col("cost").sum())
     return {channel: cost / MILLIONTHS for channel, cost in spend.rows()}
 
 

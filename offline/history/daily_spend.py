@@ -42,7 +42,7 @@ class DailySpend:
     ) -> None:
         """Add a table from `read_spend`. Spend with no day falls on the day of `first_time`."""
         zone, table = ZoneInfo(self._settings.timezone), dict[tuple[int, str, str], int]()
-        for day, channel, campaign, cost in spend.rows():
+        for day, channel, campaign, cost in spend["day", "channel", "campaign", "cost"].rows():
             if day is None and first_time is None:
                 raise TouchlineError(
                     f"the spend of {channel!r} has no day, which is needed here; add a column `day`"

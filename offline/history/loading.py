@@ -86,7 +86,7 @@ class History:
             self._load_file(path)
         if spend and spend.files:
             first_time = None if spend.needs_days or self._first_time == NEVER else self._first_time
-            table = read_spend(spend.files, self._settings)
+            table = read_spend(spend.files, self._settings).rows
             # Sent spend keeps its names, or sending it again by itself would double it.
             channels = matched_channels(set(table["channel"]), self._channels, self._for_replay)
             table = table.with_columns(pl.col("channel").replace(channels))

@@ -64,7 +64,7 @@ def spend_columns(column_map: Mapping[str, str]) -> list[Column]:
 
 def spend_rows(path: Path, table: Chunk, channel: str | None) -> pl.DataFrame:
     """The rows that are not totals, with `channel`, `campaign` and `currency` columns."""
-    platform, rows = _platform(table), _without_totals(table)
+    platform, rows = platform_of(table), _without_totals(table)
     if platform and (names := [name for name in ("campaign", "ad") if name in rows]):
         named = rows.filter(pl.any_horizontal(pl.col(names).is_not_null()))
         rows = named if named.height else rows  # the others sum these up
@@ -86,7 +86,7 @@ def spend_rows(path: Path, table: Chunk, channel: str | None) -> pl.DataFrame:
     return rows.with_columns(channel=groups if platform == "google" else pl.lit("Paid Social"))
 
 
-def _platform(table: Chunk) -> str | None:
+def platform_of(table: Chunk) -> str | None:
     headers = {name: plain(header) for name, header in table.headers.items()}
     if "channel" in headers:
         return None

@@ -3,17 +3,22 @@
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from touchline.models.errors import TouchlineError, some
 from touchline.offline.spend.days import with_days
-from touchline.offline.spend.layouts import spend_columns, spend_rows
+from touchline.offline.spend.layouts import platform_of, spend_columns, spend_rows
+from touchline.offline.spend.spent import SpendFile, Spent
 from touchline.offline.tables.columns import CURRENCY_IN_HEADER, Chunk, plain
+from touchline.offline.tables.described import kept
+from touchline.offline.tables.project import readings
 from touchline.offline.tables.strict import read_whole, refuse
 from touchline.streamer.events.event import BASELINE, MILLIONTHS, UNATTRIBUTED, UNSCORED
 from touchline.streamer.events.fields import MAX_AMOUNT, MAX_TEXT
+from touchline.streamer.formats.campaigns import Campaign
 from touchline.streamer.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -23,17 +28,28 @@ _SCHEMA = pl.Schema({"day": pl.Date, "channel": pl.String, "campaign": pl.String
 _MOST_DAYS = 10_000_000
 
 
-def read_spend(paths: Iterable[Path | tuple[str, Path]], settings: Settings) -> pl.DataFrame:
+def read_spend(paths: Iterable[Path | tuple[str, Path]], settings: Settings) -> Spent:
     """One row for each `day`, `channel` and `campaign`, with its `cost` in millionths.
 
     A pair names the channel of all its file's rows. A file with no days gives null days. Rows of
     one file are summed; between files, the later one stands. Raises TouchlineError.
     """
-    tables = [pl.DataFrame(schema=_SCHEMA)]
+    none = pl.DataFrame(schema=_SCHEMA).with_columns(platform=pl.lit(""), file=0)
+    tables, files = [none], list[SpendFile]()
     for given in paths:
         channel, path = given if isinstance(given, tuple) else (None, given)
-        tables.append(_read_file(Path(path), channel, settings))
-    return pl.concat(tables).unique(_KEY, keep="last").sort(_KEY)
+        for own in readings(Path(path), settings, "spend"):
+            table, file = _read_file(Path(path), channel, own)
+            tables.append(table.with_columns(platform=pl.lit(file.platform), file=len(files)))
+            files.append(file)
+    read = pl.concat(tables).with_columns(account=pl.lit(""))
+    rows = read.unique(_KEY, keep="last").sort(_KEY)
+    for at, file in enumerate(files):
+        before, after = (int(each.filter(file=at)["cost"].sum()) for each in (read, rows))
+        files[at] = replace(file, replaced=before - after)
+    named = rows.filter(pl.col("campaign") != "").select("platform", "campaign", "channel")
+    campaigns = [Campaign(platform, "", *names) for platform, *names in sorted(set(named.rows()))]
+    return Spent(rows, files, campaigns)
 
 
 def matched_channels(
@@ -59,9 +75,14 @@ def matched_channels(
     return matched
 
 
-def _read_file(path: Path, channel: str | None, settings: Settings) -> pl.DataFrame:
+def _read_file(
+    path: Path, channel: str | None, settings: Settings
+) -> tuple[pl.DataFrame, SpendFile]:
     table = read_whole(path, spend_columns(settings.column_map), settings)
     place, rows = f"{path}, line", spend_rows(path, table, channel)
+    read, parts, rows = table.frame.height, rows.height, kept(rows)
+    platform = platform_of(table) or ""
+    file = SpendFile(path, settings.source.name, platform, read, read - parts, parts - rows.height)
     name = pl.col("channel")
     refuse(place, rows, name.is_null(), "channel", "name it, or delete the row if it is a total")
     reserved = name.is_in([UNATTRIBUTED, BASELINE, UNSCORED])
@@ -78,7 +99,7 @@ def _read_file(path: Path, channel: str | None, settings: Settings) -> pl.DataFr
     totals = _spread(rows).group_by(_KEY).agg(pl.col("cost").cast(pl.Int128).sum())
     if (totals["cost"] > MAX_AMOUNT * MILLIONTHS).any():
         raise TouchlineError(f"{path}: a campaign's cost for one day is over 1e12; check its unit")
-    return totals.cast(_SCHEMA)
+    return totals.cast(_SCHEMA), file
 
 
 def _millionths(place: str, rows: pl.DataFrame, table: Chunk, settings: Settings) -> pl.Expr:

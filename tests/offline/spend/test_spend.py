@@ -3,7 +3,6 @@
 import random
 from datetime import date, timedelta
 
-import polars as pl
 import pytest
 
 from touchline.models.errors import TouchlineError
@@ -35,8 +34,7 @@ def read(tmp_path):
         for path, content in zip(paths, contents, strict=True):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         spend = read_spend([(channel, p) if channel else p for p in paths], Settings(**settings))
-        assert spend.dtypes == [pl.Date, pl.String, pl.String, pl.Int64]
-        return spend.select("day", "channel", "campaign", "cost").rows()
+        return spend.rows.select("day", "channel", "campaign", "cost").rows()
 
     return read
 
