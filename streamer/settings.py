@@ -28,7 +28,7 @@ from touchline.models.journeys import DAY, HOUR, SECOND
 SETTINGS_FILE = Path("touchline.toml")
 CRITEO_FEATURES = tuple(f"cat{number}" for number in range(1, 10))
 # State that was built under one value of these cannot go on under another.
-FIXED_SETTINGS = ("timeout", "max_touches", "markov_order", "timezone", "currency")
+FIXED_SETTINGS = ("timeout", "max_touches", "markov_order", "timezone", "currency", "repeat_orders")
 _PREFIX = "touchline_"
 # As variables, these are written in JSON.
 _JSON_SETTINGS = ("kafka_options", "rates", "channel_rules", "channel_kinds", "sources")
@@ -193,6 +193,7 @@ class Settings(BaseModel):
     refund_window: Duration = 400 * DAY
     max_touches: int = Field(default=1000, ge=1, le=5000)
     markov_order: int = Field(default=1, ge=1, le=4)
+    repeat_orders: Literal["unattributed", "share"] = "unattributed"
     timezone: Zone = "UTC"
     currency: Currency = "USD"
     rates: dict[Currency, Rate] = {}

@@ -51,6 +51,16 @@ def with_resends(events, seed):
     return events + copies
 
 
+def with_priorities(events, seed):
+    """Later copies of clicks that name other channels, some with a higher priority."""
+    rng, copies = random.Random(seed), []
+    for click in (each for each in events if each["type"] == "click"):
+        for delay in rng.sample((1, 59, HOUR + 1, 7 * HOUR, DAY + 2), rng.randrange(4)):
+            other = {"channel": rng.choice(CHANNELS), "priority": rng.randrange(4)}
+            copies.append(click | other | {"timestamp": click["timestamp"] + delay})
+    return events + copies
+
+
 def arriving(events, seed, lateness=3 * DAY):
     """In a random order in which none is more than `lateness` behind one before it."""
     rng = random.Random(seed)

@@ -4,6 +4,7 @@ Events are dicts whose timestamps are whole seconds.
 """
 
 import json
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
@@ -23,6 +24,7 @@ class Journey:
     status: str = "open"
     touches: list = field(default_factory=list)
     truncated: bool = False
+    credited: list = field(default_factory=list)  # its touches, or those that it shares
 
 
 def is_touch(event):
@@ -34,8 +36,16 @@ def key_of(user):
 
 
 def distinct(events):
-    """The earliest copy of each event. A conversion gets `valued`: its first copy with a value."""
-    earliest = {}
+    """The earliest copy of each event, or a click's best before the next conversion.
+
+    A conversion gets `valued`: its first copy with a value.
+    """
+    earliest, copies = {}, defaultdict(list)
+
+    def orders(user):
+        own = (e for e in earliest.values() if e["type"] == "conversion" and e["user_id"] == user)
+        return [each["timestamp"] for each in own]
+
     for event in sorted(events, key=lambda event: event["timestamp"]):
         name = (
             event.get("user_id") or event["order_id"],
@@ -43,9 +53,15 @@ def distinct(events):
             event["type"] == "refund",
         )
         first = earliest.setdefault(name, dict(event))
+        copies[name].append(event)
         if event["type"] == "conversion" and value_of(event):
             copy = event["timestamp"], event["value"]
             first["valued"] = min(copy, first.get("valued", copy))
+    for name, first in earliest.items():
+        if first["type"] == "click" and len(copies[name]) > 1:
+            end = min((t for t in orders(name[0]) if t >= first["timestamp"]), default=math.inf)
+            timely = [e for e in copies[name] if e["timestamp"] <= end and e["type"] == "click"]
+            earliest[name] = max(timely, key=lambda e: e.get("priority", 0))
     return sorted(
         earliest.values(), key=lambda e: (e["timestamp"], e["type"] == "conversion", e["event_id"])
     )
@@ -112,8 +128,8 @@ def one_for_each_order(events, timeout):
     )
 
 
-def journeys_of(events, timeout, max_touches, end):
-    journeys, current = [], {}
+def journeys_of(events, timeout, max_touches, end, repeat_orders="unattributed"):
+    journeys, current, lenders = [], {}, {}
     for event in events:
         user = event["user_id"]
         journey = current.get(user)
@@ -128,6 +144,8 @@ def journeys_of(events, timeout, max_touches, end):
     for journey in journeys:
         if not journey.conversion and journey.events[-1]["timestamp"] + timeout < end:
             journey.status = "timed_out"
+        if journey.events:
+            lenders[journey.user] = journey, journey.events[-1]["timestamp"] + timeout
         shown = {e["event_id"] for e in journey.events if e["type"] == "impression"}
         joined = {e.get("impression_id") for e in journey.events if e["type"] == "click"} & shown
         journey.events = [
@@ -135,15 +153,19 @@ def journeys_of(events, timeout, max_touches, end):
             for e in journey.events
             if not (e["type"] == "click" and e.get("impression_id") in shown)
         ]
-        journey.touches = journey.events[-max_touches:]
+        journey.touches = journey.credited = journey.events[-max_touches:]
+        if repeat_orders == "share" and journey.conversion and journey.user in lenders:
+            lender, until = lenders[journey.user]
+            if journey.conversion["timestamp"] <= until:
+                journey.credited = lender.touches
         journey.truncated = len(journey.events) > max_touches
     return journeys
 
 
 def rule_shares(journey):
-    count = len(journey.touches)
-    paid = [at for at, touch in enumerate(journey.touches) if touch["channel"].lower() != "direct"]
-    ages = [journey.conversion["timestamp"] - touch["timestamp"] for touch in journey.touches]
+    count = len(journey.credited)
+    paid = [at for at, touch in enumerate(journey.credited) if touch["channel"].lower() != "direct"]
+    ages = [journey.conversion["timestamp"] - touch["timestamp"] for touch in journey.credited]
     weights = {
         "first_touch": [at == 0 for at in range(count)],
         "last_touch": [at == count - 1 for at in range(count)],
@@ -179,13 +201,13 @@ def markov_shares(journeys, weight):
 
 
 class Reference:
-    def __init__(self, events, timeout=14 * DAY, max_touches=1000, until=None):
+    def __init__(self, events, timeout=14 * DAY, max_touches=1000, until=None, **rules):
         events, links = linked(events)
         events = distinct(events)
         self.events = one_for_each_order(events, timeout)
         self.accepted = len(self.events) + len(links) + sum(e["type"] == "refund" for e in events)
         end = until or self.events[-1]["timestamp"]
-        self.journeys = journeys_of(self.events, timeout, max_touches, end)
+        self.journeys = journeys_of(self.events, timeout, max_touches, end, **rules)
 
     def check_summary(self, summary):
         conversions = [j for j in self.journeys if j.conversion]
@@ -217,10 +239,12 @@ class Reference:
         for journey in conversions:
             amount = weight(journey.conversion)
             if not journey.touches:
-                credits.update({("(unattributed)", model): amount for model in (*RULES, "markov")})
+                credits["(unattributed)", "markov"] += amount
+            if not journey.credited:
+                credits.update({("(unattributed)", model): amount for model in RULES})
                 continue
             for model, shares in rule_shares(journey).items():
-                for touch, share in zip(journey.touches, shares, strict=True):
+                for touch, share in zip(journey.credited, shares, strict=True):
                     credits[touch["channel"], model] += amount * share
         touched = sum(weight(j.conversion) for j in conversions if j.touches)
         for channel, share in markov_shares(self.journeys, weight).items():
@@ -237,9 +261,9 @@ class Reference:
             assert record["conversion"]["value"] == value_of(journey.conversion)
             assert record["truncated"] == journey.truncated
             assert [(t["event_id"], t["channel"], t["clicked"]) for t in record["touches"]] == [
-                (t["event_id"], t["channel"], t["clicked"]) for t in journey.touches
+                (t["event_id"], t["channel"], t["clicked"]) for t in journey.credited
             ]
-            for model, shares in rule_shares(journey).items() if journey.touches else ():
+            for model, shares in rule_shares(journey).items() if journey.credited else ():
                 given = [touch["credit"][model] for touch in record["touches"]]
                 assert np.allclose(given, shares, rtol=0, atol=1e-9)
 

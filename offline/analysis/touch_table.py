@@ -21,6 +21,7 @@ def touch_table(source: Source, settings: Settings, model: ModelBundle | None) -
     parts = [_rows(JourneyTable.empty(), model)]
 
     def add(journeys: JourneyTable) -> None:
+        journeys = journeys.as_credited()
         parts.append(_rows(journeys.take(journeys.lengths > 0), model))
 
     warn_of_rejects(replay(source, settings, model, on_journeys=add))
@@ -53,6 +54,6 @@ def _rows(journeys: JourneyTable, model: ModelBundle | None) -> pl.DataFrame:
     credited = [shares for credit in credits for shares in credit.shares[:-1]]
     for name in (*RULE_MODELS, *(model.models if model else ())):
         shares = np.full(len(arrays.time), np.nan)
-        shares[arrays.converted[arrays.owner]] = [each[name] for each in credited]
+        shares[arrays.converted[arrays.owner]] = [each.get(name, np.nan) for each in credited]
         columns[name] = pl.Series(shares, nan_to_null=True)
     return pl.DataFrame(columns)

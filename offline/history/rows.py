@@ -24,12 +24,13 @@ COLUMNS = pl.Schema(
         "user": pl.String,
         "kind": pl.Int8,
         "idless": pl.Boolean,  # it has no event_id, so it counts even if another row equals it
-        "id": pl.String,  # with the next five, the event. Null if the record must be decoded
+        "id": pl.String,  # with the next six, the event. Null if the record must be decoded
         "amount": pl.Int64,
         "label": pl.String,  # the channel and the campaign, in JSON
         "features": pl.String,
         "refers_to": pl.String,
         "order_id": pl.String,
+        "priority": pl.Int8,
         "record": pl.Binary,  # null if it lies in the spill
         "start": pl.Int64,
         "size": pl.Int32,
@@ -68,6 +69,7 @@ def event_columns(decoded: Decoded) -> dict[str, Any]:
         "features": None if packs is None else packs.gather(decoded.features),
         "refers_to": texts(decoded.refers_to),
         "order_id": texts(decoded.order_ids),
+        "priority": decoded.priority if decoded.priority.any() else None,
     }
 
 
@@ -140,6 +142,7 @@ class HistoryRows:
             *_coded(frame["features"], ""),
             texts("refers_to"),
             texts("order_id"),
+            frame["priority"].cast(pl.Int64).fill_null(0).to_numpy(writable=True),
         )
 
     def position(self, index: int) -> dict[str, str | int]:

@@ -11,6 +11,8 @@ from touchline.streamer.columnar.cutting import (
     COMMON,
     CONVERTED,
     COUNTS,
+    CREDITED,
+    FIRST_CREDITED,
     FIRST_TOUCH,
     IS_SHOWN,
     STATUS,
@@ -22,7 +24,7 @@ from touchline.streamer.columnar.labels import known_code
 from touchline.streamer.columnar.packing import unpack_credits
 from touchline.streamer.columnar.texts import Bytes
 from touchline.streamer.columnar.users import OLD, STAGE, START, STOP
-from touchline.streamer.events.event import STATUSES
+from touchline.streamer.events.event import STATUSES, WHOLE
 from touchline.streamer.events.times import Calendar
 from touchline.streamer.totals import keys
 from touchline.streamer.totals.rows import BASE, Rows, carried
@@ -187,18 +189,22 @@ def _count(
         key[_KIND], key[_NAME] = _CONVERTED, _FALSE + (journeys[journey, TOUCHES] > 0)
         _add_pair(slots, sums, key, sign, value)
         credit += 1
-        if not journeys[journey, TOUCHES]:
+        if not journeys[journey, CREDITED]:
             continue
+        # A conversion with no touch of its own counts as unattributed, less what it shares out.
+        own = sign if journeys[journey, TOUCHES] else 0
         step[_KIND], step[_NAME + order] = _EXITS, 0
-        _add_pair(slots, sums, step, sign, value)
+        _add_pair(slots, sums, step, own, value)
         key[_KIND], key[_NAME] = _WITH_EFFECTS, 0
         _add(slots, sums, key, labels[scheme, 2], sign)
         for model in range(labels[scheme, 0], labels[scheme, 0] + labels[scheme, 1]):
             key[_KIND], key[_NAME], key[_NAME + 1], key[_NAME + 2] = _SCORED, models[model, 0], 0, 0
-            _add_pair(slots, sums, key, sign, value)
+            _add_pair(slots, sums, key, own, value)
             key[_KIND], key[_NAME + 2] = _CREDIT, models[model, 0]
-            for row in range(first_touch, stop + 1):
+            for row in range(journeys[journey, FIRST_CREDITED], stop + 1):
+                share = credits[credit]
                 if row == stop:
+                    share -= 0 if own else WHOLE
                     key[_NAME], key[_NAME + 1] = models[model, 1], _NOTHING
                 elif marks[row] & IS_SHOWN:
                     key[_NAME], key[_NAME + 1] = (
@@ -207,5 +213,5 @@ def _count(
                     )
                 else:
                     continue
-                _add_pair(slots, sums, key, sign * credits[credit], value)
+                _add_pair(slots, sums, key, sign * share, value)
                 credit += 1

@@ -49,7 +49,10 @@ MATCH = 11  # the old journey of its name, or for an old one the new; else -1
 COMMON = 12  # how many of its first rows are as in that one
 IS_CHANGED = 13  # between the old and the new version
 IS_PASSING = 14  # whether a glance saw it otherwise than as stored
-JOURNEY_WIDTH = 15
+# The touches that its credit goes to. A repeat order with none may share those of the order before.
+FIRST_CREDITED, CREDITED = 15, 16
+NEEDED_UNTIL = 17  # its end, or that of the last order that shares its touches
+JOURNEY_WIDTH = 18
 
 # A row's marks. A click that joins an impression, or goes on with a visit, is no touch.
 COUNTS, _IS_TOUCH, IS_SHOWN, IS_CLICKED = 1, 2, 4, 8  # a touch among all rows, and among the kept
@@ -57,7 +60,7 @@ _VISIT, _SLASH = ord(VISIT), ord("/")
 
 
 def cut(
-    table: EventTable, versions: Ints, timeout: int, max_touches: int
+    table: EventTable, versions: Ints, timeout: int, max_touches: int, repeats_share: bool
 ) -> tuple[Ints, Bytes, Floats]:
     """The journeys, each row's marks, and each touch's cost with that of its clicks.
 
@@ -68,6 +71,8 @@ def cut(
     marks, costs = np.zeros(table.used, np.uint8), np.empty(table.used)
     rows, heap, slots = table.rows, table.heap.bytes, room_for_slots(2 * int(sizes.max()))
     count = _cut(rows, heap, versions, timeout, max_touches, slots, journeys, marks, costs)
+    if repeats_share:
+        _share_touches(rows, versions, timeout, journeys)
     _compare(rows, heap, versions, slots, journeys, marks)
     return journeys[:count], marks, costs
 
@@ -121,11 +126,47 @@ def _cut(
             journeys[count, STATUS], journeys[count, FIRST_TOUCH] = status, first_touch
             journeys[count, NAME] = rows[last if status == CONVERTED else first_touch, ID]
             journeys[count, TOUCHES] = min(touches, max_touches)
+            journeys[count, FIRST_CREDITED] = first_touch
+            journeys[count, CREDITED] = journeys[count, TOUCHES]
+            journeys[count, NEEDED_UNTIL] = ends_at
             journeys[count, IS_TRUNCATED] = touches > max_touches
             journeys[count, MATCH], journeys[count, COMMON] = -1, 0
             journeys[count, IS_CHANGED], journeys[count, IS_PASSING] = 1, 0
             count, start = count + 1, last + 1
     return count
+
+
+@kernel
+def _share_touches(rows: Ints, versions: Ints, timeout: int, journeys: Ints) -> None:
+    """Give each conversion with no touch those of the one before, if the last is recent enough."""
+    for version in range(len(versions) - 1):
+        lender = -1
+        for at in range(versions[version, FIRST_JOURNEY], versions[version + 1, FIRST_JOURNEY]):
+            if journeys[at, TOUCHES]:
+                lender = at if journeys[at, STATUS] == CONVERTED else -1
+            elif (
+                lender >= 0
+                and journeys[at, ENDS_AT] <= rows[journeys[lender, STOP] - 2, TIME] + timeout
+            ):
+                journeys[at, FIRST_CREDITED] = journeys[lender, FIRST_TOUCH]
+                journeys[at, CREDITED] = journeys[lender, TOUCHES]
+                journeys[lender, NEEDED_UNTIL] = journeys[at, ENDS_AT]
+        for at in range(versions[version, FIRST_JOURNEY] + 1, versions[version + 1, FIRST_JOURNEY]):
+            if journeys[at, CREDITED] > journeys[at, TOUCHES]:
+                journeys[at, NEEDED_UNTIL] = journeys[at - 1, NEEDED_UNTIL]
+
+
+@helper
+def _shares_the_same(rows: Ints, heap: Bytes, marks: Bytes, new: Ints, old: Ints) -> bool:
+    """Whether two versions of a journey share equal rows of earlier journeys, or none."""
+    count = max(new[START] - new[FIRST_CREDITED], 0)
+    if count != max(old[START] - old[FIRST_CREDITED], 0):
+        return False
+    for step in range(count):
+        ours, theirs = new[FIRST_CREDITED] + step, old[FIRST_CREDITED] + step
+        if marks[ours] != marks[theirs] or not is_same_event(rows, heap, ours, theirs):
+            return False
+    return True
 
 
 @helper
@@ -204,6 +245,7 @@ def _compare(
                 ours, theirs = ours + 1, theirs + 1
             is_same = ours > last and theirs > old_last
             if converted:
+                is_same &= _shares_the_same(rows, heap, marks, journeys[new], journeys[old])
                 rows[last, LABEL] = rows[old_last, LABEL]
                 rows[last, CREDIT] = rows[old_last, CREDIT] if is_same else 0
                 is_same &= rows[last, VALUE] == rows[old_last, VALUE]

@@ -12,12 +12,12 @@ from touchline.streamer.columnar.texts import Bytes, Heap, is_same_text
 from touchline.streamer.events.decoded import Decoded
 from touchline.streamer.events.event import CONVERSION, Event
 
-TIME, KIND, AMOUNT, LABEL = range(4)
-ID, FEATURES, REFERS_TO, VIA, ORDER_ID = range(4, 9)  # texts
+TIME, KIND, AMOUNT, PRIORITY, LABEL = range(5)
+ID, FEATURES, REFERS_TO, VIA, ORDER_ID = range(5, 10)  # texts
 # How a conversion stands in the totals: its value, which another copy may have given, what was
 # refunded of that, and its packed credits.
-VALUE, REFUNDED, CREDIT = range(9, 12)
-WIDTH = 12
+VALUE, REFUNDED, CREDIT = range(10, 13)
+WIDTH = 13
 
 
 class EventTable:
@@ -47,6 +47,7 @@ class EventTable:
         first, heap = self.take_rows(len(decoded)), self.heap
         columns = np.zeros((WIDTH, len(decoded)), np.int64)
         columns[TIME], columns[KIND] = decoded.time, decoded.kind
+        columns[PRIORITY] = decoded.priority
         columns[AMOUNT] = columns[VALUE] = decoded.amount
         columns[LABEL] = self.labels.of(decoded.labels)[decoded.label]
         texts = (ID, decoded.ids), (REFERS_TO, decoded.refers_to), (ORDER_ID, decoded.order_ids)
@@ -73,6 +74,7 @@ class EventTable:
         if not len(chosen):
             return []
         rows, heap, labels = self.rows[chosen], self.heap, self.labels.names
+        numbers = rows[:, [TIME, KIND, AMOUNT, PRIORITY, LABEL, VIA]].tolist()
         texts = iter(heap.strings(rows[:, [ID, FEATURES, REFERS_TO, ORDER_ID]].ravel()))
         return [
             Event(  # type: ignore[call-arg]
@@ -84,10 +86,11 @@ class EventTable:
                 features,
                 refers_to,
                 heap.binary(via) if via else None,
-                order_id,
+                order,
+                priority,
             )
-            for (time, kind, amount, label, via), id_, features, refers_to, order_id in zip(
-                rows[:, [TIME, KIND, AMOUNT, LABEL, VIA]].tolist(), *[texts] * 4, strict=True
+            for (time, kind, amount, priority, label, via), id_, features, refers_to, order in zip(
+                numbers, *[texts] * 4, strict=True
             )
         ]
 

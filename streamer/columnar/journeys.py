@@ -64,6 +64,23 @@ class JourneyTable:
         journeys[:, STAGE], journeys[:, cutting.COMMON] = NEW, 0
         return replace(self, journeys=journeys)
 
+    def as_credited(self) -> Self:
+        """With the touches that each one's credit goes to, which a repeat order may share."""
+        if not self.is_sharing.any():
+            return self
+        taken = self.take(np.arange(len(self)))
+        own, credited = (
+            [cutting.FIRST_TOUCH, cutting.TOUCHES],
+            [cutting.FIRST_CREDITED, cutting.CREDITED],
+        )
+        taken.journeys[:, own] = taken.journeys[:, credited]
+        return taken
+
+    @property
+    def is_sharing(self) -> Flags:
+        is_sharing: Flags = self[cutting.CREDITED] > self.lengths
+        return is_sharing
+
     def of_user(self, column: int) -> Ints:
         return self.users[self[USER], column]
 
@@ -153,11 +170,11 @@ class JourneyTable:
         )
 
     def credits(self) -> Iterator[Credit]:
-        """Each must have converted."""
+        """Each must have converted. The touches are those of `as_credited`."""
         packed = unpack_credits(self.table.heap, self.of_conversion(events.CREDIT))
         numbers, labels, at = (packed / WHOLE).tolist(), self.table.labels.names, 0
         for label, length in zip(
-            self.of_conversion(events.LABEL).tolist(), self.lengths.tolist(), strict=True
+            self.of_conversion(events.LABEL).tolist(), self[cutting.CREDITED].tolist(), strict=True
         ):
             scheme, chance, step = labels[label], packed.item(at), length + 1
             first, at = at + 1, at + 1 + len(scheme.models) * step

@@ -4,7 +4,16 @@ import numpy as np
 
 from touchline.models.journeys import Ints
 from touchline.streamer.columnar.compiling import helper, kernel
-from touchline.streamer.columnar.events import ID, KIND, TIME, VIA, WIDTH, EventTable, is_same_event
+from touchline.streamer.columnar.events import (
+    ID,
+    KIND,
+    PRIORITY,
+    TIME,
+    VIA,
+    WIDTH,
+    EventTable,
+    is_same_event,
+)
 from touchline.streamer.columnar.texts import (
     Bytes,
     empty_slots,
@@ -109,7 +118,8 @@ def _is_repeat(rows: Ints, heap: Bytes, new: int, standing: int) -> bool:
     """Whether a copy can never matter. Each page view of a visit is such a later touch."""
     if rows[new, KIND] == CONVERSION or rows[new, TIME] <= rows[standing, TIME]:
         return is_same_event(rows, heap, new, standing)
-    return is_same_text(heap, rows[new, VIA], rows[standing, VIA])
+    is_no_better = rows[new, PRIORITY] <= rows[standing, PRIORITY]
+    return is_no_better and is_same_text(heap, rows[new, VIA], rows[standing, VIA])
 
 
 @kernel

@@ -26,6 +26,7 @@ from touchline.streamer.columnar.events import (
     ID,
     KIND,
     LABEL,
+    PRIORITY,
     REFUNDED,
     TIME,
     VALUE,
@@ -42,11 +43,12 @@ from touchline.streamer.columnar.users import (
     RARE,
     USER_ID,
 )
-from touchline.streamer.events.event import CONVERSION, WHOLE
+from touchline.streamer.events.event import CLICK, CONVERSION, WHOLE
 
 FORMAT = 2
 # The flags' lowest two bits are the kind. The highest four are for the texts from FEATURES on.
 _HAS_AMOUNT, _HAS_MICROSECONDS, _FIRST_TEXT = 4, 8, 16
+_WITH_PRIORITY = 3  # in place of a kind: a click whose priority follows its id
 # Shapes that no text has. They stand for the id of the row before, and for its text of this column.
 _AS_LAST_ID, _AS_LAST = 3, 7
 _NUMBER_BYTES = 9
@@ -187,6 +189,9 @@ def _unpack_rows(heap: Bytes, extents: Ints, users: Ints, rows: Ints) -> bool:
                 rows[row, ID], at = at << 32 | UUID_SHAPE, at + (UUID_SHAPE >> 2)
             else:
                 rows[row, ID], at = _read_text(heap, at)
+            if flags & 3 == _WITH_PRIORITY:
+                rows[row, KIND] = CLICK
+                rows[row, PRIORITY], at = _read(heap, at)
             if flags & _HAS_AMOUNT:
                 rows[row, AMOUNT], at = _read_amount(heap, at)
             for column in range(FEATURES, VALUE):
@@ -244,12 +249,15 @@ def _pack_users(
             flags |= (_HAS_MICROSECONDS if gap % 1000 else 0) | (
                 _HAS_AMOUNT if rows[row, AMOUNT] else 0
             )
+            flags |= _WITH_PRIORITY if rows[row, PRIORITY] else 0
             packed[at], time = flags, rows[row, TIME]
             at = _write(packed, at + 1, gap if gap % 1000 else gap // 1000)
             is_uuid = rows[row, ID] & SHAPE == UUID_SHAPE
             at = _write(packed, at, labels[index] << 1 | is_uuid)
             at = at if is_uuid else _write(packed, at, rows[row, ID] & SHAPE)
             at = _write_bytes(packed, at, heap, rows[row, ID])
+            if rows[row, PRIORITY]:
+                at = _write(packed, at, rows[row, PRIORITY])
             if flags & _HAS_AMOUNT:
                 at = _write_amount(packed, at, rows[row, AMOUNT])
             for column in range(FEATURES, VALUE):

@@ -8,8 +8,9 @@ from operator import attrgetter, itemgetter
 
 from msgspec.structs import replace
 
-from touchline.streamer.events.event import CONVERSION, REFUND, Event, event_order
+from touchline.streamer.events.event import CLICK, CONVERSION, REFUND, Event, event_order
 from touchline.streamer.events.orders import Amount, Claim, Refunds, Verdict, verdict_on
+from touchline.streamer.events.times import NEVER
 from touchline.streamer.state.users import RareState, encode
 
 _APART = "\x1f"  # ids are trimmed, so this keeps refunds' and orders' ids apart from the others
@@ -31,6 +32,7 @@ class Holdings:
         self._copies: dict[str, dict[str, Event]] = defaultdict(dict)  # by order, then event id
         self._refunds: dict[str, dict[str, Event]] = defaultdict(dict)  # by what they name, then id
         self._order_times: list[tuple[int, str]] = []
+        self._conversion_times: list[int] = []
         self._touch_times: list[int] | None = None  # until an order needs them
         self._claims_before: dict[str, Claim | None] = {}
         for event in self._standing.values():
@@ -48,7 +50,7 @@ class Holdings:
         return self._standing.get(_name(event)) == event
 
     def add(self, event: Event) -> bool:
-        """Returns False for a duplicate, of which the earliest copy stands."""
+        """Returns False for a duplicate, of which only one copy stands."""
         standing = self._standing.get(name := _name(event))
         if standing is None and event.kind < CONVERSION and not self._watches_touches:
             self._standing[name] = event
@@ -124,8 +126,10 @@ class Holdings:
             self._rare.spares = sorted(chain(*self._spares.values()), key=_precedence)
 
     def _set(self, name: str, copies: list[Event]) -> None:
-        """Let the earliest of these copies stand, and keep those that may matter later."""
-        copies = _worth_keeping(copies) if len(copies) > 1 else copies
+        """Let one of these copies stand, and keep those that may matter later."""
+        if len(copies) > 1:
+            copies = _worth_keeping(copies)
+            copies.insert(0, copies.pop(self._best(copies)))
         old, new, spares = self._standing.get(name), next(iter(copies), None), copies[1:]
         for event in filter(None, (old, new)):
             for order_id in self._orders_affected(event):
@@ -139,6 +143,26 @@ class Holdings:
         if new is not None and old is not new:
             self._standing[name] = new
             self._index(new)
+        if old is not new and CONVERSION in (old and old.kind, new and new.kind):
+            self._choose_again()
+
+    def _best(self, copies: list[Event]) -> int:
+        """The place of the earliest copy, or of a click with a higher priority than it.
+
+        A click that came after an order must not replace the one that led to the order.
+        """
+        if copies[0].kind != CLICK:
+            return 0
+        following = bisect_left(self._conversion_times, copies[0].time)
+        end = min(self._conversion_times[following : following + 1], default=NEVER)
+        priorities = [each.priority for each in copies if each.time <= end]
+        return priorities.index(max(priorities))
+
+    def _choose_again(self) -> None:
+        for name, spares in list(self._spares.items()):
+            copies = [self._standing[name], *spares]
+            if any(each.priority for each in copies):
+                self._set(name, copies)
 
     def _orders_affected(self, event: Event) -> list[str]:
         if event.order_id:
@@ -153,6 +177,8 @@ class Holdings:
         return [order_id for _, order_id in times[first:stop]]
 
     def _index(self, event: Event) -> None:
+        if event.kind == CONVERSION:
+            insort(self._conversion_times, event.time)
         if event.kind == REFUND:
             self.refund_count += 1
             for target in _targets(event):
@@ -164,6 +190,8 @@ class Holdings:
             insort(self._touch_times, event.time)
 
     def _unindex(self, event: Event) -> None:
+        if event.kind == CONVERSION:
+            del self._conversion_times[bisect_left(self._conversion_times, event.time)]
         if event.kind == REFUND:
             self.refund_count -= 1
             for target in _targets(event):
@@ -229,10 +257,14 @@ def _precedence(event: Event) -> tuple[int, bytes, bytes]:
 
 
 def _worth_keeping(copies: list[Event]) -> list[Event]:
-    """In order: from each id that they came through, the first copy and the first with a value."""
-    kept, seen = [], set[tuple[bytes | None, bool]]()
+    """In order: from each id that they came through, the first copy and each that adds to it.
+
+    That is the first with a value, and any with a higher priority than those before it.
+    """
+    kept, best = [], dict[bytes | None, tuple[bool, int]]()
     for copy in sorted(copies, key=_precedence):
-        if (copy.via, _has_value(copy)) not in seen:
+        before = had_value, priority = best.get(copy.via, (False, -1))
+        best[copy.via] = had_value or _has_value(copy), max(priority, copy.priority)
+        if best[copy.via] != before:
             kept.append(copy)
-            seen |= {(copy.via, False), (copy.via, _has_value(copy))}
     return kept

@@ -6,7 +6,7 @@ from itertools import compress, pairwise
 import numpy as np
 
 from touchline.models.journeys import Flags, Ints
-from touchline.streamer.columnar.cutting import KEPT, OPEN, STATUS
+from touchline.streamer.columnar.cutting import KEPT, NEEDED_UNTIL, OPEN, STATUS
 from touchline.streamer.columnar.events import LABEL, spans
 from touchline.streamer.columnar.journeys import JourneyTable
 from touchline.streamer.columnar.packing import pack_users
@@ -70,7 +70,7 @@ class Keeper:
 
     def _expiries(self, journeys: JourneyTable) -> Ints:
         kept_for = np.where(journeys.converted, *map(self._limits.kept_for, (True, False)))
-        return np.where(journeys[STATUS] == OPEN, NEVER, journeys.ends_at + kept_for)
+        return np.where(journeys[STATUS] == OPEN, NEVER, journeys[NEEDED_UNTIL] + kept_for)
 
     def _expired(self) -> Flags:
         new, is_expired = self._new, np.zeros(len(self._new), np.bool_)
@@ -95,6 +95,8 @@ class Keeper:
         for index in over:
             own = np.flatnonzero((new[USER] == index) & ~self.is_final & (new[STATUS] != OPEN))
             shed = own[sizes[own].cumsum() - sizes[own] < held[index] - MAX_USER_EVENTS]
+            if len(shed):  # with the repeat orders that share its touches
+                shed = own[new[NEEDED_UNTIL][own] <= new[NEEDED_UNTIL][shed[-1]]]
             rare, self.is_final[shed] = self._users.revisions[index].rare, True
             rare.shed_until = int(new.ends_at[shed].max(initial=rare.shed_until))
 

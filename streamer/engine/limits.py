@@ -15,6 +15,7 @@ class Limits(NamedTuple):
     refund_window: int
     max_touches: int
     markov_order: int
+    repeat_orders: str
 
     @classmethod
     def of(cls, settings: Settings) -> Limits:

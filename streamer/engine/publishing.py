@@ -50,7 +50,7 @@ def announce(
         is_known = closed.converted | (closed.ends_at < clocks) | np.isin(closed.ids, gone.ids)
         add(closed.take(is_erased & is_known), repeat(None))
     if len(won := closed.take(closed.converted & ~is_erased)):
-        add(won, map(feed.encode, _attributions(won, revisions)))
+        add(won, map(feed.encode, _attributions(won.as_credited(), revisions)))
     if len(lost := closed.take(chosen := ~closed.converted & ~is_erased)):
         add(lost, map(feed.encode, _timeouts(lost, revisions, probabilities[chosen])))
     return [list(each.values()) for each in found]

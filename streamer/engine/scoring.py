@@ -9,6 +9,7 @@ from touchline.models.bundle import ModelBundle, Scores
 from touchline.models.checks import TOLERANCE
 from touchline.models.journeys import Flags, Floats, Ints, Journeys
 from touchline.models.rules import RuleOptions, rule_credits
+from touchline.streamer.columnar.cutting import CREDITED
 from touchline.streamer.columnar.events import CREDIT, LABEL
 from touchline.streamer.columnar.journeys import PROBABILITY_UNITS, JourneyTable
 from touchline.streamer.columnar.labels import Scheme
@@ -39,7 +40,12 @@ class Scorer:
         """
         model, probabilities = self.model, np.full(len(closed), np.nan)
         lacks_credit = closed.converted & (closed.of_conversion(CREDIT) == 0)
-        if len(bare := np.flatnonzero(lacks_credit & (closed.lengths == 0))):
+        if len(sharing := np.flatnonzero(lacks_credit & closed.is_sharing)):
+            repeats = closed.take(sharing).as_credited()
+            shares = rule_credits(journeys := repeats.arrays(()), self._rules)
+            numbers = _credit_numbers(shares, np.zeros(len(sharing), np.int64), journeys)
+            _set_credits(repeats, Scheme(tuple(shares)), *numbers)
+        if len(bare := np.flatnonzero(lacks_credit & (closed[CREDITED] == 0))):
             _set_credits(
                 closed.take(bare),
                 Scheme(),

@@ -49,7 +49,9 @@ def cut_users(
     new[:, START : STOP + 1] = columns[:, NEW_START : NEW_STOP + 1]
     old[:, CLOCK] = columns[:, OLD_CLOCK]
     new[:, CLOCK] = np.where(columns[:, IS_ERASED], NEVER, np.array(clocks)[columns[:, PART]])
-    found = cut(users.table, versions, limits.timeout, limits.max_touches)
+    found = cut(
+        users.table, versions, limits.timeout, limits.max_touches, limits.repeat_orders == "share"
+    )
     return JourneyTable(users.table, columns, *found)
 
 

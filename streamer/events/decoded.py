@@ -44,6 +44,7 @@ class Decoded:
     packs: list[str]
     refers_to: list[str]
     order_ids: list[str]
+    priority: Ints
     via: dict[int, bytes] = field(default_factory=dict)
 
     @classmethod
@@ -51,9 +52,8 @@ class Decoded:
         users, ids, refers_to, order_ids = ([""] * count for _ in range(4))
         time, kind, amount = np.full((3, count), UNREAD, np.int64)
         label, features = np.zeros((2, count), np.int32)
-        return cls(
-            users, ids, time, kind, amount, label, [None], features, [""], refers_to, order_ids
-        )
+        columns = time, kind, amount, label, [None], features, [""]
+        return cls(users, ids, *columns, refers_to, order_ids, np.zeros(count, np.int64))  # type: ignore[arg-type]
 
     def __len__(self) -> int:
         return len(self.users)
@@ -70,6 +70,7 @@ class Decoded:
         self.time[at] = [event.time for event in events]
         self.kind[at] = [event.kind for event in events]
         self.amount[at] = [event.amount for event in events]
+        self.priority[at] = [event.priority for event in events]
         named = [(event.channel, event.campaign) if event.channel else None for event in events]
         self.label[at] = labels.of(named) + len(self.labels)
         self.features[at] = packs.of([event.features for event in events]) + len(self.packs) - 1
@@ -87,6 +88,7 @@ class Decoded:
             self.refers_to[row],
             self.via.get(row),
             self.order_ids[row],
+            self.priority.item(row),
         )
 
 

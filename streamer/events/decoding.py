@@ -37,6 +37,7 @@ from touchline.streamer.events.fields import (
     ORDINARY_AMOUNT,
     Fields,
     checked_amount,
+    checked_priority,
     checked_text,
     feature_text,
     given_features,
@@ -131,7 +132,10 @@ class Decoder:
             is_done &= ~np.array(foreign, object).astype(np.bool_)[currency] | (cost == 0)
         amount = np.floor(np.where(is_done, cost, 0) * 1e6 + 0.5).astype(np.int64)
 
-        refers_to = [""] * count
+        refers_to, priority = [""] * count, np.zeros(count, np.int64)
+        if any(given := [fields.priority for fields in written]):
+            places, distinct = _each_distinct(checked_priority, given, is_done)
+            priority = np.array([each or 0 for each in distinct])[places] * (kind == CLICK)
         for row in np.flatnonzero(is_done & (kind == CLICK)).tolist():
             try:
                 refers_to[row] = _referred_to(written[row])
@@ -139,7 +143,7 @@ class Decoder:
                 is_done[row] = False
         packs = [each or "" for each in packs]
         columns = times.copy(), kind, amount, label, labels, features, packs
-        return Decoded(users, ids, *columns, refers_to, [""] * count), is_done
+        return Decoded(users, ids, *columns, refers_to, [""] * count, priority), is_done
 
     def _check(self, fields: Fields, time: int | None) -> tuple[str, Event]:
         kind = KINDS.get(fields.type)  # type: ignore[arg-type]
@@ -158,6 +162,8 @@ class Decoder:
             features = self._pack(bytes(fields.features)) if self._features else ""
             refers_to = _referred_to(fields) if kind == CLICK else ""
             event = Event(time, kind, event_id, amount, channel, campaign, features, refers_to)
+            if fields.priority and kind == CLICK:
+                event.priority = checked_priority(fields.priority)
         else:
             event = Event(time, kind, event_id)
             user_id = self._check_other(fields, user_id, event)

@@ -12,6 +12,7 @@ from touchline.streamer.events.event import MILLIONTHS, Rejected
 
 MAX_RECORD_BYTES = 512 * 1024
 MAX_TEXT = 256
+MAX_PRIORITY = 9
 MAX_AMOUNT = 10**12
 ORDINARY_AMOUNT = 1e9  # below it, a float holds the millionths too
 NO_FEATURES = msgspec.Raw(b"null")
@@ -106,6 +107,13 @@ def needed_text(written: str | int | None, field: str) -> str:
     if text := checked_text(written, field):
         return text
     raise missing(field)
+
+
+def checked_priority(written: str | int | None) -> int:
+    text = checked_text(written, "priority") or "0"
+    if text.isdecimal() and int(text) <= MAX_PRIORITY:
+        return int(text)
+    raise unusable("priority", written, f"write a whole number from 0 to {MAX_PRIORITY}")
 
 
 def checked_amount(written: str | float, field: str) -> int:

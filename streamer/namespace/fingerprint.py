@@ -56,11 +56,16 @@ class Fingerprint(msgspec.Struct):
     def require(self, wanted: Fingerprint) -> None:
         self.require_topic(InputTopic(wanted.topic_id, wanted.partitions))
         for name, value in wanted.settings.items():
-            if (stored := self.settings[name]) != value:
+            if (stored := self.settings.get(name, _default(name))) != value:
                 raise TouchlineError(
                     f"`{name}` is {value}, but the state in Redis was built with {stored}. "
                     f"Set it back, or rebuild. {REBUILD}"
                 )
+
+
+def _default(name: str) -> str:
+    """State from before a setting existed was built with its default."""
+    return str(Settings.model_fields[name].default)
 
 
 def stored_fingerprint(store: Store) -> Fingerprint | None:

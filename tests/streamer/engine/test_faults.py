@@ -10,7 +10,7 @@ from copy import deepcopy
 import msgspec
 import pytest
 
-from tests.histories import encode, end_of, tangled_history
+from tests.histories import encode, end_of, tangled_history, with_priorities
 from tests.reference import DAY, Reference
 from tests.streamer.driver import Driver
 from touchline.streamer.events.user_ids import partition_of
@@ -32,9 +32,9 @@ def arrival(events, rng):
 
 
 class Schedule:
-    def __init__(self, seed):
+    def __init__(self, seed, **rules):
         self.rng = rng = random.Random(seed)
-        self.driver = Driver(rng.choice((1, 2, 5)))
+        self.driver = Driver(rng.choice((1, 2, 5)), **rules)
         self.keying = rng.choice(("right", "other hash", "none"))
         self.name_state("first")
         self.backups = [deepcopy(self.driver.store)]  # the first stands for an empty Redis
@@ -102,9 +102,12 @@ class Schedule:
 
 @pytest.mark.parametrize("seed", sorted({*range(SCHEDULES), *ONCE_FAILED}))
 def test_a_random_schedule_of_faults_changes_nothing(seed):
-    events = tangled_history(seed)
+    events, rules = tangled_history(seed), {}
+    if seed % 3 == 2:
+        events, rules = with_priorities(events, seed), {"repeat_orders": "share"}
     end = end_of([each for each in events if each["type"] not in ("refund", "identify")])
-    driver, reference = Schedule(seed).run(events).beat(end), Reference(events, until=end)
+    driver = Schedule(seed, **rules).run(events).beat(end)
+    reference = Reference(events, until=end, **rules)
     reference.check_summary(driver.summary())
     reference.check_attributions(driver.standing())
     reference.check_timeouts(driver.standing("timeouts"))

@@ -15,6 +15,7 @@ from tests.histories import (
     end_of,
     event,
     history,
+    with_priorities,
     with_resends,
 )
 from tests.models.builders import tiny_bundle
@@ -73,6 +74,23 @@ def test_engine_equals_a_plain_recomputation(seed, monkeypatch):
     events = with_resends(history(seed), seed)
     max_touches = 3 if seed % 3 == 0 else 1000
     check(run_roughly(events, seed, max_touches=max_touches), events, max_touches=max_touches)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_so_it_does_with_priorities_and_with_repeat_orders_that_share(seed):
+    events = with_priorities(history(seed), seed)
+    rules = {"repeat_orders": "share", "max_touches": 3 if seed % 3 == 0 else 1000}
+    check(run_roughly(events, seed, **rules), events, **rules)
+
+
+def test_shared_touches_are_kept_as_long_as_the_repeat_order():
+    events = [event("c", 0, "search"), event("o1", 1, value=40), event("o2", 9, value=15)]
+    driver = Driver(partitions=1, repeat_orders="share").send(*events)
+    driver.send(event("e", 436, "tv", user="other")).settle(trusting=True)
+    driver.send(event("r", 10, type="refund", conversion_id="o2", value=5))
+    search = driver.summary()["channels"]["search"]["models"]
+    assert (search["last_touch"]["conversions"], search["last_touch"]["value"]) == (2, 50)
+    assert search["markov"]["conversions"] == 1
 
 
 @pytest.mark.parametrize("seed", range(3))
