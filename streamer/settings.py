@@ -138,6 +138,7 @@ class Source(BaseModel):
     keep: dict[str, Patterns] = {}
     drop: dict[str, Patterns] = {}
     events: dict[str, Meaning] = {}
+    line_items: Literal["add", "first"] | None = None
     # Where these are left out, the settings of the same names apply.
     timezone: Zone | None = None
     date_order: Literal["dmy", "mdy"] | None = None

@@ -52,8 +52,12 @@ def with_resends(events, seed):
 
 
 def with_priorities(events, seed):
-    """Later copies of clicks that name other channels, some with a higher priority."""
+    """Later copies of clicks and conversions that say something else, some with a priority."""
     rng, copies = random.Random(seed), []
+    for order in (each for each in events if each["type"] == "conversion"):
+        for delay in rng.sample((2, 58), rng.randrange(3)):
+            other = {"value": rng.choice((0, 33, 44)), "priority": rng.randrange(3)}
+            copies.append(order | other | {"timestamp": order["timestamp"] + delay})
     for click in (each for each in events if each["type"] == "click"):
         for delay in rng.sample((1, 59, HOUR + 1, 7 * HOUR, DAY + 2), rng.randrange(4)):
             other = {"channel": rng.choice(CHANNELS), "priority": rng.randrange(4)}

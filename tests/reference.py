@@ -38,7 +38,7 @@ def key_of(user):
 def distinct(events):
     """The earliest copy of each event, or a click's best before the next conversion.
 
-    A conversion gets `valued`: its first copy with a value.
+    A conversion gets `valued`: the priority, time and value of the copy that gives its value.
     """
     earliest, copies = {}, defaultdict(list)
 
@@ -55,7 +55,7 @@ def distinct(events):
         first = earliest.setdefault(name, dict(event))
         copies[name].append(event)
         if event["type"] == "conversion" and value_of(event):
-            copy = event["timestamp"], event["value"]
+            copy = -event.get("priority", 0), event["timestamp"], event["value"]
             first["valued"] = min(copy, first.get("valued", copy))
     for name, first in earliest.items():
         if first["type"] == "click" and len(copies[name]) > 1:
@@ -115,7 +115,7 @@ def one_for_each_order(events, timeout):
                 key_of(c["user_id"]),
             ),
         )
-        value = min((copy["valued"] for copy in copies if "valued" in copy), default=(0, 0))[1]
+        value = min((copy["valued"] for copy in copies if "valued" in copy), default=(0,))[-1]
         back = sum(
             refund.get("value", value)
             for refund in {each["event_id"]: each for each in reversed(refunds[order])}.values()

@@ -10,7 +10,7 @@ from touchline.offline.history.numbering import featureless, identified
 from touchline.offline.history.rows import HistoryRows
 from touchline.streamer.engine.holdings import Holdings
 from touchline.streamer.events.event import CONVERSION, REFUND, Event, Rejected
-from touchline.streamer.events.orders import Amount, Claim, first_value, owner
+from touchline.streamer.events.orders import Claim, Value, first_value, owner
 from touchline.streamer.events.times import format_time
 from touchline.streamer.events.user_ids import key_of
 from touchline.streamer.settings import Settings
@@ -65,7 +65,7 @@ class SharedOrders:
                 fields.conversion_id = copy.id
             else:
                 fields.event_id, fields.timestamp = copy.id, format_time(copy.time)
-                if Amount(event.time, event.amount) != first_value(claims.values()):
+                if Value.of(event) != first_value(claims.values()):
                     fields.value = None
             rewritten[at] = msgspec.json.encode(fields)
         return rows.rewritten(rewritten).given_to(users)

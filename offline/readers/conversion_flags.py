@@ -1,10 +1,13 @@
 """The layout in which a 0/1 column on a touch's row says that a conversion followed."""
 
+from collections import Counter
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import msgspec
 
 from touchline.streamer.events.event import Rejected
+from touchline.streamer.events.times import format_time, time_or_none
 
 FLAG = "conversion"
 FLAG_HEADERS = ("converted", "conversions", "is_conversion", "is_converted")
@@ -13,6 +16,26 @@ NO = ("", "0", "0.0", "0,0", "false", "f", "no", "n", "na", "n/a", "null", r"\n"
 UNTYPED = "click"  # a row with no type stands for a visit
 _NO_TOUCH = ("spend", "identify", "refund", "erase")
 _OF_CONVERSION = ("user_id", "timestamp", "value", "currency", "order_id")
+
+
+class Turns:
+    """Keeps a row that follows a marked one, with the same user and time, out of its journey.
+
+    At equal times touches sort before conversions, so such a row is put a microsecond later.
+    """
+
+    def __init__(self, timezone: str) -> None:
+        self._zone, self._marked = ZoneInfo(timezone), Counter[tuple[str, str]]()
+        self.users = set[str]()  # who have had a marked row
+
+    def timestamp(self, user: object, written: Any, flag: object) -> Any:
+        """Call it for the rows in their order."""
+        delay = self._marked[key := (str(user), str(written))]
+        if _word(flag) in YES:
+            self._marked[key] += 1
+            self.users.add(key[0])
+        time = time_or_none(written, self._zone) if delay else None
+        return written if time is None else format_time(time + delay)
 
 
 def flagged_records(row: dict[str, Any], flag: object) -> list[bytes]:

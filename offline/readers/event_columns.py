@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from touchline.offline.readers.conversion_flags import FLAG, FLAG_HEADERS
+from touchline.offline.readers.order_tables import ORDER_TYPES
 from touchline.offline.tables.columns import Column, Holds
 from touchline.offline.tables.mapping import mapped
 from touchline.streamer.events.fields import Fields
@@ -10,7 +11,7 @@ from touchline.streamer.settings import Settings
 
 FEATURE = "features."
 # How R and databases write a gap. Not for names: NA may be a channel, a campaign or a user.
-_GAPS = ("NA", "N/A", "n/a", "NULL", "null", r"\N")
+_GAPS = ("NA", "N/A", "n/a", "NULL", "null", r"\N", "NaN", "nan")
 # The fields that a table must treat in a way of their own. All others may be left empty.
 _SPECIAL = {
     column.name: column
@@ -37,9 +38,10 @@ _COLUMNS = (
 def event_columns(settings: Settings) -> list[Column]:
     features = [Column(FEATURE + n, headers=(n, FEATURE + n)) for n in settings.features]
     columns = mapped([*_COLUMNS, *features], settings.column_map)
-    if not has_flag(columns):
-        return columns
-    return [replace(c, required=c.mapped) if c.name == "type" else c for c in columns]
+    optional = ["type"] * has_flag(columns)
+    if settings.source.constants.get("type") in ORDER_TYPES:
+        optional.append("user_id")
+    return [replace(c, required=c.mapped) if c.name in optional else c for c in columns]
 
 
 def has_flag(columns: list[Column]) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from touchline.offline.readers.conversion_flags import FLAG, FLAG_HEADERS, YES
+from touchline.offline.readers.conversion_flags import FLAG, FLAG_HEADERS, YES, Turns
 from touchline.offline.readers.event_columns import FEATURE, event_columns, has_flag
 from touchline.offline.readers.records import Records
 from touchline.offline.tables.columns import no_column, plain
@@ -24,7 +24,7 @@ _plain = lru_cache(maxsize=1024)(plain)
 def renamed_records(path: Path, parts: Iterable[Records], settings: Settings) -> Iterator[Records]:
     """Rename the mapped keys. Raises TouchlineError, at the end, for one that no record has."""
     columns = event_columns(settings)
-    flagged = has_flag(columns)
+    flagged, turns = has_flag(columns), Turns(settings.timezone)
     wanted = {column.name: column.headers[0] for column in columns if column.mapped}
     unseen, keys = set(wanted), dict[str, Any]()
     for part in parts:
@@ -42,6 +42,8 @@ def renamed_records(path: Path, parts: Iterable[Records], settings: Settings) ->
                 renamed.unread_flag = key
             _place(row, wanted, found)
             if flagged:
+                given = row.get("user_id"), row.get("timestamp"), row[FLAG]
+                row["timestamp"] = turns.timestamp(*given)
                 renamed.add_flagged(row, row.pop(FLAG), line)
             else:
                 renamed.add(msgspec.json.encode(row), line)

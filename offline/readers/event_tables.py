@@ -1,21 +1,27 @@
 """The rows of a CSV, xlsx or Parquet file as JSON records."""
 
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import repeat
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import msgspec
 import polars as pl
 
-from touchline.offline.readers.conversion_flags import FLAG, NO, UNTYPED, YES
+from touchline.offline.readers.conversion_flags import FLAG, NO, UNTYPED, YES, Turns
 from touchline.offline.readers.criteo import read_criteo
 from touchline.offline.readers.event_columns import FEATURE, event_columns, has_flag
+from touchline.offline.readers.order_tables import ORDER_TYPES, one_row_each
 from touchline.offline.readers.records import Part, Records
-from touchline.offline.tables.columns import LINE
+from touchline.offline.tables.columns import LINE, Chunk, Column
+from touchline.offline.tables.described import kept
 from touchline.offline.tables.opening import InputFile
 from touchline.offline.tables.reading import read_table
 from touchline.streamer.events.event import Rejected
-from touchline.streamer.events.fields import NO_FEATURES, Fields
+from touchline.streamer.events.fields import MAX_RECORD_BYTES, NO_FEATURES, Fields
+from touchline.streamer.events.times import format_time, time_or_none
 from touchline.streamer.settings import Settings
 
 _PART_ROWS = 16_384
@@ -23,15 +29,17 @@ _encode = msgspec.json.Encoder().encode
 
 
 def table_parts(source: InputFile, settings: Settings) -> Iterator[Part]:
+    skipped, turns = Counter[str](), Turns(settings.timezone)
     if settings.format == "criteo":
         chunks, flagged = read_criteo(source, settings), False
     else:
         columns = event_columns(settings)
-        chunks, flagged = read_table(source, columns, settings), has_flag(columns)
+        chunks, flagged = chosen_rows(source, columns, settings, skipped), has_flag(columns)
     features_matter, flag = bool(settings.features), pl.col(FLAG).str.to_lowercase()
     for chunk in chunks:
         frame, rest = chunk.frame, Records([], [])
         if flagged:
+            frame = _in_turn(frame, turns)
             kind = pl.col("type").fill_null(UNTYPED) if "type" in frame else pl.lit(UNTYPED)
             others, marked = (
                 frame.filter(flag.fill_null("").is_in(NO)),
@@ -48,6 +56,39 @@ def table_parts(source: InputFile, settings: Settings) -> Iterator[Part]:
             rest.add_refused(b"", Rejected("malformed", problem), line)
         if rest.records or rest.unread_flag:
             yield rest
+    if skipped := +skipped:
+        yield Records([], [], skipped=skipped)
+
+
+def chosen_rows(
+    file: InputFile, columns: list[Column], settings: Settings, skipped: Counter[str]
+) -> Iterator[Chunk]:
+    """The rows that the source keeps, in its time zone. `skipped` counts the others."""
+    source, chunks = settings.source, read_table(file, columns, settings)
+    if source.constants.get("type") in ORDER_TYPES and (parts := list(chunks)):
+        rows = one_row_each(file.path, pl.concat(each.frame for each in parts), source, skipped)
+        broken = {line: problem for each in parts for line, problem in each.broken.items()}
+        chunks = iter([replace(parts[0], frame=rows, broken=broken)])
+    for chunk in chunks:
+        frame = kept(chunk.frame)
+        skipped["(not kept)"] += chunk.frame.height - frame.height
+        if source.timezone:
+            zone, written = ZoneInfo(source.timezone), frame["timestamp"].drop_nulls().unique()
+            times = ((text, time_or_none(text, zone)) for text in written)
+            in_utc = {text: format_time(time) for text, time in times if time is not None}
+            frame = frame.with_columns(pl.col("timestamp").replace(in_utc))
+        yield replace(chunk, frame=frame)
+
+
+def _in_turn(frame: pl.DataFrame, turns: Turns) -> pl.DataFrame:
+    if "user_id" not in frame:
+        return frame
+    buyers = turns.users.intersection(frame["user_id"].unique())
+    buyers.update(frame.filter(pl.col(FLAG).str.to_lowercase().is_in(YES))["user_id"])
+    rows = frame.with_row_index().filter(pl.col("user_id").is_in(buyers))
+    given = rows.select("user_id", "timestamp", FLAG).iter_rows()
+    times = pl.Series([turns.timestamp(*row) for row in given], dtype=pl.String)
+    return frame.with_columns(frame["timestamp"].clone().scatter(rows["index"], times))
 
 
 class _Rows(NamedTuple):
@@ -59,7 +100,9 @@ class _Rows(NamedTuple):
         names = (name for name in Fields.__struct_fields__ if name != "features")
         columns = [frame[name].to_list() if name in frame else repeat(None) for name in names]
         written = list(map(Fields, *columns, self._features(), strict=False))
-        return Records(list(map(_encode, written)), frame[LINE].to_list(), written=written)
+        records = list(map(_encode, written))
+        fit = max(map(len, records), default=0) <= MAX_RECORD_BYTES
+        return Records(records, frame[LINE].to_list(), written=written if fit else None)
 
     def _features(self) -> list[msgspec.Raw]:
         """Each row's, from their own columns and from a cell of JSON."""

@@ -8,7 +8,7 @@ amount is a number without up to three pairs of final zeros, which it counts in 
             shape), id, then what the flags name
     credit: for each number, 0 if it is 0, 1 if it repeats the last one that was not, else it + 1
 
-A conversion ends with its value, its refunds and its credit. Features may say who a user is, so
+A conversion ends with its priority, its value, its refunds and its credit. Features may say who a user is, so
 they are in no shared list: they are left out where they are those of the touch before.
 """
 
@@ -202,6 +202,7 @@ def _unpack_rows(heap: Bytes, extents: Ints, users: Ints, rows: Ints) -> bool:
                         text = rows[row - 1, ID if text & SHAPE == _AS_LAST_ID else column]
                     rows[row, column] = text
             if flags & 3 == CONVERSION:
+                rows[row, PRIORITY], at = _read(heap, at)
                 rows[row, VALUE], at = _read_amount(heap, at)
                 rows[row, REFUNDED], at = _read_amount(heap, at)
                 rows[row, CREDIT], at = _read_text(heap, at)
@@ -249,14 +250,14 @@ def _pack_users(
             flags |= (_HAS_MICROSECONDS if gap % 1000 else 0) | (
                 _HAS_AMOUNT if rows[row, AMOUNT] else 0
             )
-            flags |= _WITH_PRIORITY if rows[row, PRIORITY] else 0
+            flags |= _WITH_PRIORITY if rows[row, PRIORITY] and flags & 3 == CLICK else 0
             packed[at], time = flags, rows[row, TIME]
             at = _write(packed, at + 1, gap if gap % 1000 else gap // 1000)
             is_uuid = rows[row, ID] & SHAPE == UUID_SHAPE
             at = _write(packed, at, labels[index] << 1 | is_uuid)
             at = at if is_uuid else _write(packed, at, rows[row, ID] & SHAPE)
             at = _write_bytes(packed, at, heap, rows[row, ID])
-            if rows[row, PRIORITY]:
+            if flags & 3 == _WITH_PRIORITY:
                 at = _write(packed, at, rows[row, PRIORITY])
             if flags & _HAS_AMOUNT:
                 at = _write_amount(packed, at, rows[row, AMOUNT])
@@ -271,6 +272,7 @@ def _pack_users(
                 else:
                     at = _write_text(packed, at, heap, text)
             if flags & 3 == CONVERSION:
+                at = _write(packed, at, rows[row, PRIORITY])
                 at = _write_amount(packed, at, rows[row, VALUE])
                 at = _write_amount(packed, at, rows[row, REFUNDED])
                 at = _write_text(packed, at, heap, rows[row, CREDIT])

@@ -182,7 +182,9 @@ class Admission:
             self._count_event(True)
         else:
             self._require_not_erased(item, self._rare(device), event)
-            self._count_event(self._links.identify(device, anonymous_id, Link(event.time, user_id)))
+            # Trackers repeat a link with each record, so a repeat is no sign of a resend.
+            if self._links.identify(device, anonymous_id, Link(event.time, user_id)):
+                self._count_event(True)
 
     def _forward(self, item: int, user_id: str, is_miskeyed: bool = True) -> None:
         self._send_on(item, user_id, None, None)

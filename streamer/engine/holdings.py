@@ -9,7 +9,7 @@ from operator import attrgetter, itemgetter
 from msgspec.structs import replace
 
 from touchline.streamer.events.event import CLICK, CONVERSION, REFUND, Event, event_order
-from touchline.streamer.events.orders import Amount, Claim, Refunds, Verdict, verdict_on
+from touchline.streamer.events.orders import Amount, Claim, Refunds, Value, Verdict, verdict_on
 from touchline.streamer.events.times import NEVER
 from touchline.streamer.state.users import RareState, encode
 
@@ -155,13 +155,13 @@ class Holdings:
             return 0
         following = bisect_left(self._conversion_times, copies[0].time)
         end = min(self._conversion_times[following : following + 1], default=NEVER)
-        priorities = [each.priority for each in copies if each.time <= end]
+        priorities = [each.priority * (each.kind == CLICK) for each in copies if each.time <= end]
         return priorities.index(max(priorities))
 
     def _choose_again(self) -> None:
         for name, spares in list(self._spares.items()):
             copies = [self._standing[name], *spares]
-            if any(each.priority for each in copies):
+            if any(each.priority and each.kind == CLICK for each in copies):
                 self._set(name, copies)
 
     def _orders_affected(self, event: Event) -> list[str]:
@@ -208,9 +208,9 @@ class Holdings:
             times = self._touch_times = sorted(touches)
         return bisect_left(times, time - self._timeout) < bisect_right(times, time)
 
-    def _value(self, conversion: Event) -> Amount | None:
+    def _value(self, conversion: Event) -> Value | None:
         copies = (conversion, *self._spares.get(conversion.id, ()))
-        return min((Amount(e.time, e.amount) for e in copies if _has_value(e)), default=None)
+        return min((Value.of(e) for e in copies if _has_value(e)), default=None)
 
     def _refunds_of(self, target: str, unless_by_order: bool = False) -> Refunds:
         return {
@@ -259,12 +259,14 @@ def _precedence(event: Event) -> tuple[int, bytes, bytes]:
 def _worth_keeping(copies: list[Event]) -> list[Event]:
     """In order: from each id that they came through, the first copy and each that adds to it.
 
-    That is the first with a value, and any with a higher priority than those before it.
+    That is a click, or a conversion with a value, whose priority is above that of those before it.
     """
-    kept, best = [], dict[bytes | None, tuple[bool, int]]()
+    kept, best = [], dict[tuple[bytes | None, int], int]()
     for copy in sorted(copies, key=_precedence):
-        before = had_value, priority = best.get(copy.via, (False, -1))
-        best[copy.via] = had_value or _has_value(copy), max(priority, copy.priority)
-        if best[copy.via] != before:
+        before = best.get((copy.via, copy.kind), 0 if copy.kind == CLICK else -1)
+        adds = (copy.kind == CLICK or _has_value(copy)) and copy.priority > before
+        if adds or not any(each.via == copy.via for each in kept):
             kept.append(copy)
+        if adds:
+            best[copy.via, copy.kind] = copy.priority
     return kept

@@ -55,6 +55,7 @@ KINDS = {"impression": IMPRESSION, "click": CLICK, "conversion": CONVERSION}
 KINDS |= {"spend": SPEND, "identify": IDENTIFY, "refund": REFUND, "erase": ERASE}
 _RESERVED = frozenset({UNATTRIBUTED, BASELINE, UNSCORED})
 _CACHED_NAMES, _CACHED_FEATURES = 16_384, 8192
+_GUEST = "guest-"  # begins the made-up id of a buyer who has none
 _FEW = 24  # records, which are quicker to check one by one
 _SHORT_FEATURES = 1024  # bytes. Longer ones are not cached, which bounds the cache's memory
 
@@ -151,6 +152,8 @@ class Decoder:
             kind = _kind(fields.type)
         user_id = checked_text(fields.user_id, "user_id")
         event_id = checked_text(fields.event_id, "event_id")
+        if not user_id and kind == CONVERSION and (order_id := _order_id(fields)):
+            user_id = _GUEST + xxh3_128_hexdigest(order_id.encode())
         if not user_id and kind not in (SPEND, REFUND):
             raise missing("user_id")
         if time is None:
@@ -162,11 +165,11 @@ class Decoder:
             features = self._pack(bytes(fields.features)) if self._features else ""
             refers_to = _referred_to(fields) if kind == CLICK else ""
             event = Event(time, kind, event_id, amount, channel, campaign, features, refers_to)
-            if fields.priority and kind == CLICK:
-                event.priority = checked_priority(fields.priority)
         else:
             event = Event(time, kind, event_id)
             user_id = self._check_other(fields, user_id, event)
+        if fields.priority and kind in (CLICK, CONVERSION):
+            event.priority = checked_priority(fields.priority)
         if not event_id:
             event.id = _content_id(user_id, event, fields)
         return user_id, event
@@ -174,7 +177,7 @@ class Decoder:
     def _check_other(self, fields: Fields, user_id: str, event: Event) -> str:
         if event.kind == CONVERSION:
             event.amount = self._money(fields.value or 0, "value", fields.currency)
-            event.order_id = checked_text(fields.order_id, "order_id")
+            event.order_id = _order_id(fields)
         elif event.kind == SPEND:
             event.channel, event.campaign = self._names(fields.channel, fields.campaign)
             if fields.cost is None or not str(fields.cost).strip():
@@ -184,7 +187,7 @@ class Decoder:
         elif event.kind == IDENTIFY:
             event.refers_to = needed_text(fields.anonymous_id, "anonymous_id")
         elif event.kind == REFUND:
-            event.order_id = checked_text(fields.order_id, "order_id")
+            event.order_id = _order_id(fields)
             event.refers_to = checked_text(fields.conversion_id, "conversion_id")
             if not (event.order_id or (user_id and event.refers_to)):
                 lacking = "user_id" if event.refers_to else "conversion_id"
@@ -251,6 +254,11 @@ def _numbers(written: list[str | float]) -> Floats:
         return np.fromiter(map(float, written), np.float64, len(written))
     except ValueError, OverflowError:
         return np.array([each if type(each) is float or each == 0 else np.nan for each in written])
+
+
+def _order_id(fields: Fields) -> str:
+    """Shops export order 2001 as #2001, and trackers report it either way."""
+    return checked_text(fields.order_id, "order_id").removeprefix("#").lstrip()
 
 
 def _referred_to(click: Fields) -> str:

@@ -30,7 +30,7 @@ class Event(msgspec.Struct, array_like=True, gc=False):
     refers_to: str = ""  # a click's impression or visit, a refund's conversion, or an id to link
     via: bytes | None = None  # the linked ids that it has come through; see `user_ids.Hop`
     order_id: str = ""
-    priority: int = 0  # of a click among its copies
+    priority: int = 0  # of a click, or of a conversion's value, among its copies
 
 
 def pack_features(features: dict[str, str]) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from touchline.models.journeys import DAY
-from touchline.streamer.events.event import WHOLE_ORDER
+from touchline.streamer.events.event import WHOLE_ORDER, Event
 
 _SAME_PURCHASE = DAY  # a later copy is a receipt that was opened again
 
@@ -14,6 +14,18 @@ _SAME_PURCHASE = DAY  # a later copy is a receipt that was opened again
 class Amount(NamedTuple):
     time: int
     amount: int
+
+
+class Value(NamedTuple):
+    """What a copy says that its order is worth. The least of these decides."""
+
+    rank: int
+    time: int
+    amount: int
+
+    @classmethod
+    def of(cls, copy: Event) -> Value:
+        return cls(-copy.priority, copy.time, copy.amount)
 
 
 Refunds = dict[str, Amount]  # by event id
@@ -24,7 +36,7 @@ class Claim(msgspec.Struct, array_like=True, gc=False):
 
     time: int | None  # of their earliest copy; None if they have only refunds
     has_touches: bool  # in the `timeout` before that copy
-    value: Amount | None  # of their earliest copy that has one
+    value: Value | None  # the deciding one among their copies
     refunds: Refunds
 
 
@@ -46,7 +58,7 @@ def owner(claims: Mapping[bytes, Claim]) -> bytes | None:
     return min(ranks)[2] if times else None
 
 
-def first_value(claims: Iterable[Claim]) -> Amount | None:
+def first_value(claims: Iterable[Claim]) -> Value | None:
     return min((claim.value for claim in claims if claim.value), default=None)
 
 
