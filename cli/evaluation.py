@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 @with_settings(*EVENT_FILES, "device", "margin")
 def evaluate(
     settings: Settings,
-    files: flag.Files,
+    files: flag.Files = None,
     spend: flag.Spend = None,
     experiments: flag.Experiments = None,
     until: flag.Until = None,
@@ -46,6 +46,7 @@ def evaluate(
     from touchline.offline.spend.experiments import read_experiments
     from touchline.offline.training.dataset import assemble
 
+    files, spend = flag.inputs(files, spend, settings)
     chosen, effects = models_named(models), Truth.load(truth) if truth else None
     if out:  # before the minutes of training, in case it cannot be made
         out.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,7 @@
 import logging
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -15,11 +15,13 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_GRAVE, _MOST_FINDINGS = 0.1, 3
+
 
 @with_settings(*EVENT_FILES, "device", "margin")
 def replay(
     settings: Settings,
-    files: flag.Files,
+    files: flag.Files = None,
     model: Annotated[Path | None, Option(metavar="DIR", help="A model made by `train`.")] = None,
     out: flag.Out = None,
     until: flag.Until = None,
@@ -46,6 +48,7 @@ def replay(
     from touchline.offline.replay.sources import open_source
     from touchline.offline.results import save_findings
 
+    files, spend = flag.inputs(files, spend, settings)
     if out:
         flag.protect_inputs(files, spend, out)
     shown = chosen_models(models)
@@ -68,6 +71,7 @@ def replay(
             keep_paths=bool(out),
             sink=sink,
         )
+    _warn_of_the_worst(findings.check["findings"] if findings.check else [])
     if out:
         save_findings(findings, out, tables)
 
@@ -75,3 +79,12 @@ def replay(
         print_json(findings.summary)
     else:
         print_summary(findings.summary, shown)
+
+
+def _warn_of_the_worst(findings: list[dict[str, Any]]) -> None:
+    # Rejected rows have had their warning.
+    grave = [each for each in findings if each["share"] >= _GRAVE and each["code"] != "rejected"]
+    for each in grave[:_MOST_FINDINGS]:
+        log.warning("%s", each["problem"])
+    if grave:
+        log.info("`touchline check`, with the same files, says what to do")

@@ -59,8 +59,8 @@ def send(
     """Publish files to the input topic, keyed by user, in time order."""
     from touchline.offline.replay.sending import send_files
 
-    if not files and not spend:
-        raise UsageError("give the files to send, or --spend FILE")
+    if files or not spend:
+        files, spend = flag.inputs(files, spend, settings, needs_events=False)
     if speed is not None and not speed > 0:
         raise UsageError("--speed must be above 0")
     count = send_files(files or [], settings, speed, flag.daily_spend(spend), skip_late)

@@ -8,6 +8,7 @@ import typer
 
 from touchline.cli import (
     budget,
+    checking,
     demo,
     evaluation,
     history,
@@ -36,6 +37,7 @@ for command in (
     ingest.ingest,
     status.status,
     live.record,
+    checking.check,
     history.replay,
     paths.paths,
     models.train,

@@ -38,13 +38,17 @@ def train(
     preset: flag.Preset = "default",
 ) -> None:
     """Train the learned models on a history."""
-    if bool(files) == topic:
+    if files and topic:
         raise UsageError("give the files to train on, or --topic, but not both")
+    if not topic:
+        files, spend = flag.inputs(files, spend, settings)
     from touchline.offline.replay.sources import open_source, open_topic
     from touchline.offline.spend.experiments import read_experiments
+    from touchline.offline.tables.project import project_files
     from touchline.offline.training.train import train_from
 
     end = flag.time_from(until, "--until", settings)
+    spend = spend or list(map(str, project_files(settings, "spend") if topic else ()))
     spent, tests = flag.daily_spend(spend), read_experiments(experiments, settings)
     opener = partial(open_source, files) if files else open_topic
     with opener(settings, until=end, spend=spent) as source:
@@ -71,6 +75,7 @@ def retrain(
 
     from touchline.offline.replay.sources import open_source, open_topic
     from touchline.offline.spend.experiments import read_experiments
+    from touchline.offline.tables.project import project_files
     from touchline.offline.training import retraining
 
     pause = None if every is None else flag.duration_from(every, "--every")
@@ -78,7 +83,9 @@ def retrain(
     opener = partial(open_source, files) if files else partial(open_topic, window=recent)
     while True:
         try:
-            history = partial(opener, until=end, spend=flag.daily_spend(spend))
+            # Looked for anew each time, since exports keep coming.
+            spent = spend or list(map(str, project_files(settings, "spend")))
+            history = partial(opener, until=end, spend=flag.daily_spend(spent))
             tests = read_experiments(experiments, settings)  # anew, in case one was added
             _print_verdict(retraining.retrain(history, settings, seed, tests), as_json)
         except TouchlineError as error:

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from touchline.streamer.totals.summary import View
 
 Files = Annotated[
-    list[Path],
-    Argument(help="Events as JSON Lines, CSV, xlsx or Parquet, or recordings; gzipped or not."),
+    list[Path] | None,
+    Argument(help="Events or recordings. By default, the sources in touchline.toml."),
 ]
 Until = Annotated[str | None, Option(metavar="TIME", help="When the history ends.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
@@ -73,6 +73,22 @@ def duration_from(text: str, flag: str) -> int:
 
 def order_from(text: str | None) -> int | Literal["auto"] | None:
     return "auto" if text == "auto" else int(text) if text else None
+
+
+def inputs(
+    files: list[Path] | None, spend: list[str] | None, settings: Settings, needs_events: bool = True
+) -> tuple[list[Path], list[str]]:
+    """The event files and the `--spend` to read. With no file named, they are the project's."""
+    from touchline.offline.tables.project import project_files, readings
+
+    if files:
+        spent = [each for each in files if readings(each, settings, "spend")[0].source.name]
+        files = [each for each in files if each not in spent]
+    else:
+        files, spent = project_files(settings, "events"), project_files(settings, "spend")
+    if not files and (needs_events or not spent):
+        raise UsageError("name the files of events, or describe them as sources in touchline.toml")
+    return files, list(dict.fromkeys([*map(str, spent), *(spend or ())]))
 
 
 def spend_files(given: list[str] | None) -> list[Path | tuple[str, Path]]:

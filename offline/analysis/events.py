@@ -7,6 +7,7 @@ from touchline.models.bundle import ModelBundle
 from touchline.models.catalog import CAUSAL_MODEL
 from touchline.models.errors import TouchlineError, some
 from touchline.models.markov.chain import MAX_ORDER
+from touchline.offline.analysis.checking import check_data
 from touchline.offline.analysis.findings import Findings
 from touchline.offline.analysis.path_collector import PathCollector
 from touchline.offline.analysis.paths import add_shapley
@@ -63,13 +64,14 @@ def analyse(
     _warn_of_unjudged(summary)
     if intervals:
         resampler.add_to(summary)
+    check = check_data(totals, source.contents, source.spent)
     if collector is None:
-        return Findings(summary)
+        return Findings(summary, check=check)
     paths = collector.paths()
     if shapley:
         add_shapley(summary["channels"], paths)
         judge(summary["channels"], view.margin, has_value(summary["conversions"], summary["value"]))
-    return Findings(summary, chain, paths, collector.days_to_convert(), model, view)
+    return Findings(summary, chain, paths, collector.days_to_convert(), model, view, check)
 
 
 def _warn_of_unjudged(summary: Summary) -> None:

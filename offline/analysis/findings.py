@@ -26,6 +26,7 @@ class Findings:
     days_to_convert: Floats | None = None  # from each converted journey's first touch
     model: ModelBundle | None = None  # that scored the journeys
     view: View = field(default_factory=View)
+    check: dict[str, Any] | None = None  # the state of the data, as `check` gives it
     title: str = "Attribution report"
 
     def channel_table(self) -> pl.DataFrame:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,7 @@ import polars as pl
 
 from touchline.models.errors import TouchlineError
 from touchline.offline.history.cohorts import COHORT_ROWS, Cohorts, SpilledCohort
+from touchline.offline.history.contents import Contents
 from touchline.offline.history.daily_spend import DailySpend, SpendRow
 from touchline.offline.history.linking import FileLinks, erasure
 from touchline.offline.history.numbering import featureless
@@ -23,9 +25,12 @@ from touchline.offline.history.spill import Spill, SpilledLines, open_spill
 from touchline.offline.readers.event_files import read_parts
 from touchline.offline.readers.records import Lines, Part, Records
 from touchline.offline.spend.reading import matched_channels, read_spend
+from touchline.offline.spend.spent import Spent
 from touchline.offline.tables.opening import open_file
+from touchline.offline.tables.project import readings
 from touchline.streamer.events.event import SPEND
 from touchline.streamer.events.times import NEVER
+from touchline.streamer.formats.converter import FORMATS
 from touchline.streamer.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -56,13 +61,11 @@ class History:
         self.pool = pool  # whose processes can read the cohorts
         self.cohorts: list[SpilledCohort] = []
         self.rows = 0  # all that `batches` gives, the unusable among them
-        self.unusable = 0
-        self.skipped = 0  # records of another format that mean nothing to attribution
-        self.first_problem: str | None = None
+        self.sources: dict[str, Contents] = {}
+        self.spent: Spent | None = None
         self.last_time = -1  # of a touch or conversion
         self.first_touch = self.first_order = NEVER
         self.is_resolved = True  # whether no row's user or order depends on another user's rows
-        self._orders: list[tuple[str, str, int]] = []
         self._spill, self._settings, self._until = spill, settings, until
         self._for_replay = for_replay
         self._rows = Cohorts(spill, settings, are_many=for_replay)
@@ -74,6 +77,11 @@ class History:
         self._has_conversions = False
         self._unread_flag: tuple[Path, str] | None = None
 
+    @property
+    def skipped(self) -> int:
+        """The records that mean nothing to attribution."""
+        return sum(each.skipped.total() for each in self.sources.values())
+
     def batches(self, size: int) -> Iterator[HistoryRows]:
         """The rows, at most `size` at a time. Each call starts from the beginning."""
         for cohort in self.cohorts:
@@ -82,11 +90,14 @@ class History:
     def _load(
         self, paths: Sequence[Path], spend: Spend | None, is_unread: Callable[[], bool]
     ) -> None:
+        if spend and spend.files:  # first, since it says which channel a campaign is in
+            self.spent = read_spend(spend.files, self._settings)
         for path in paths:
-            self._load_file(path)
-        if spend and spend.files:
+            for settings in readings(path, self._settings, "events"):
+                self._load_file(path, settings)
+        if spend and self.spent:
             first_time = None if spend.needs_days or self._first_time == NEVER else self._first_time
-            table = read_spend(spend.files, self._settings).rows
+            table = self.spent.rows
             # Sent spend keeps its names, or sending it again by itself would double it.
             channels = matched_channels(set(table["channel"]), self._channels, self._for_replay)
             table = table.with_columns(pl.col("channel").replace(channels))
@@ -114,28 +125,36 @@ class History:
                 "a column or a key of `features`, or take it out of the `features` setting"
             )
 
-    def _load_file(self, path: Path) -> None:
+    def _load_file(self, path: Path, settings: Settings) -> None:
         usable, problems = 0, list[tuple[int, str]]()
+        name = settings.source.name or (
+            settings.format if settings.format in FORMATS else str(path)
+        )
+        contents = self.sources.setdefault(name, Contents(name))
+        contents.files.append(path)
+        campaigns = self.spent.campaigns if self.spent else ()
         with open_file(path) as source:
-            ranker = self._ranker(len(self._paths), source.layout)
-            parts = map(self._set_aside, read_parts(source, self._settings))
+            ranker = replace(self._ranker(len(self._paths), source.layout), settings=settings)
+            parts = map(self._set_aside, read_parts(source, settings, campaigns))
             for frame, seen in self.pool.map(ranker.rank, parts, lambda _: self.rows > LARGE):
                 usable += seen.usable
                 problems += filter(None, [seen.problem])
+                contents.add(seen)
                 self._add_observed(seen, path, ranker)
                 self.rows += frame.height
                 self._rows.add(frame)
         self._paths.append(path)
         problem = "line {}: {}".format(*min(problems)) if problems else None
-        if not usable:
+        # A source may well have nothing to keep, such as no refund, in one of its files.
+        if not usable and (problem or not settings.source.name):
             hint = ". For another tool's export, give its --format" * (
                 source.layout == "jsonl" and bool(problem)
             )
             raise TouchlineError(
                 f"{path} has no usable row; {problem or 'it holds no events'}{hint}"
             )
-        if problem and not self.first_problem:
-            self.first_problem = f"{path}, {problem}"
+        if problem and not contents.first_problem:
+            contents.first_problem = f"{path}, {problem}"
 
     def _set_aside(self, part: Part) -> Part:
         if self._for_replay and isinstance(part, Lines):
@@ -143,13 +162,10 @@ class History:
         return part
 
     def _add_observed(self, seen: Observed, path: Path, ranker: Ranker) -> None:
-        self.unusable += seen.unusable
-        self.skipped += seen.skipped
         self.last_time = max(self.last_time, seen.last_time)
         self._first_time = min(self._first_time, seen.first_time)
         self.first_touch = min(self.first_touch, seen.first_touch)
         self.first_order = min(self.first_order, seen.first_order)
-        self._orders += seen.orders
         self._unseen_features -= seen.features
         self._channels |= seen.channels
         self._has_conversions |= seen.has_conversions
@@ -192,9 +208,14 @@ class History:
             if self._for_replay:
                 self._regroup(self.batches(COHORT_ROWS))
             return
-        parts = ((order_id, links.user_of(user, time)) for order_id, user, time in self._orders)
+        parts = (
+            (order_id, links.user_of(user, time))
+            for source in self.sources.values()
+            for rows in source.payments
+            for order_id, user, time in rows.filter("has_id").select("key", "user", "time").rows()
+        )
         orders = SharedOrders(parts, self._settings)
-        self._orders, self.is_resolved = [], links.moves or not orders
+        self.is_resolved = links.moves or not orders
         if orders and links.moves:
             for cohort in self.cohorts:
                 orders.learn(cohort.batches(COHORT_ROWS))

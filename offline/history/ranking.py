@@ -25,7 +25,7 @@ from touchline.streamer.events.decoding import Decoder
 from touchline.streamer.events.event import CONVERSION, IMPRESSION, SPEND, Rejected
 from touchline.streamer.events.fields import MAX_RECORD_BYTES, Fields, parse_all
 from touchline.streamer.events.refusals import read_refusal
-from touchline.streamer.events.times import now
+from touchline.streamer.events.times import Calendar, now
 from touchline.streamer.settings import Settings
 
 
@@ -52,7 +52,7 @@ class Ranker:
             columns |= event_columns(rows.decoded) | _extents(given, part, self.spill)
         frame = frame_of(**columns)
         counts = rows.is_usable & (rows.time <= min(self.until, now() + FUTURE_TOLERANCE))
-        found = observe(rows, counts)
+        found = observe(rows, counts, Calendar(self.settings.timezone))
         found.problem = self._first_problem(rows)
         if self.layout == "jsonl" and not found.has_conversions and not self.settings.column_map:
             found.unread_flag = unread_flag_in(part.records)

@@ -1,6 +1,6 @@
 """An event file as parts, which give each row as one JSON record in Touchline's format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -13,16 +13,19 @@ from touchline.offline.readers.rejects import unwrapped
 from touchline.offline.tables.opening import InputFile
 from touchline.streamer.events.control import parse_control
 from touchline.streamer.events.fields import MAX_RECORD_BYTES
+from touchline.streamer.formats.campaigns import Campaign
 from touchline.streamer.formats.converter import FORMATS
 from touchline.streamer.settings import Settings
 
 
-def read_parts(source: InputFile, settings: Settings) -> Iterator[Part]:
+def read_parts(
+    source: InputFile, settings: Settings, campaigns: Sequence[Campaign] = ()
+) -> Iterator[Part]:
     if source.layout == "recording":
         return _recorded_events(source)
     lines = unwrapped(_lines(source))
     if settings.format in FORMATS:
-        return exported_parts(source, lines, settings)
+        return exported_parts(source, lines, settings, campaigns)
     if source.layout != "jsonl":
         return table_parts(source, settings)
     if settings.column_map:

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import cast
 
 from touchline.offline.history.cohorts import COHORT_ROWS, SpilledCohort
+from touchline.offline.history.contents import Contents
 from touchline.offline.history.loading import History, Spend, open_history
 from touchline.offline.history.pool import Pool
 from touchline.offline.history.rows import HistoryRows
 from touchline.offline.replay.playback import recorded_batches, recorded_partitions
+from touchline.offline.spend.spent import Spent
 from touchline.streamer.events.batch import Batch, Origin
 from touchline.streamer.events.control import ANY_STATE, Settled
 from touchline.streamer.events.times import NEVER, now
@@ -35,6 +37,8 @@ class Source:
     skipped: int = 0
     pool: Pool = field(default_factory=lambda: Pool(1))
     is_resolved: bool = False  # whether its rows' links and shared orders have been applied
+    contents: Sequence[Contents] = ()
+    spent: Spent | None = None
 
 
 @dataclass(frozen=True)
@@ -61,10 +65,15 @@ class FileCohort:
 
 @contextmanager
 def open_source(
-    paths: Sequence[Path], settings: Settings, until: int | None = None, spend: Spend | None = None
+    paths: Sequence[Path],
+    settings: Settings,
+    until: int | None = None,
+    spend: Spend | None = None,
+    in_time_order: bool = False,
 ) -> Iterator[Source]:
     """Open recordings in their recorded order, and event files or a mix of both in time order."""
-    if not (spend and spend.files) and (partitions := recorded_partitions(paths)):
+    in_time_order |= bool(spend and spend.files)
+    if not in_time_order and (partitions := recorded_partitions(paths)):
         yield Source(lambda: [recorded_batches(paths, settings, until)], partitions, end=until)
         return
     with open_files(paths, settings, until, spend, for_replay=True) as history:
@@ -78,6 +87,8 @@ def open_source(
             history.skipped,
             history.pool,
             history.is_resolved,
+            list(history.sources.values()),
+            history.spent,
         )
 
 
@@ -111,9 +122,9 @@ def open_files(
     with open_history(
         paths, settings, until, spend, for_replay, hides_erased, is_unread
     ) as history:
-        if history.unusable:
-            counts = f"{history.unusable:,} of {history.rows:,} rows"
-            log.warning("%s cannot be used. The first: %s", counts, history.first_problem)
+        if faulty := [each for each in history.sources.values() if each.rejected]:
+            counts = f"{sum(each.rejected for each in faulty):,} of {history.rows:,} rows"
+            log.warning("%s cannot be used. The first: %s", counts, faulty[0].first_problem)
         if history.skipped:
             log.info(
                 "%s records mean nothing to attribution and are skipped", f"{history.skipped:,}"

@@ -8,8 +8,8 @@ amount is a number without up to three pairs of final zeros, which it counts in 
             shape), id, then what the flags name
     credit: for each number, 0 if it is 0, 1 if it repeats the last one that was not, else it + 1
 
-A conversion ends with its priority, its value, its refunds and its credit. Features may say who a user is, so
-they are in no shared list: they are left out where they are those of the touch before.
+A conversion ends with its priority, its value, its refunds and its credit. Features may say who a
+user is, so they are in no shared list: they are left out where they are those of the touch before.
 """
 
 from collections.abc import Sequence

@@ -261,7 +261,7 @@ def _worth_keeping(copies: list[Event]) -> list[Event]:
 
     That is a click, or a conversion with a value, whose priority is above that of those before it.
     """
-    kept, best = [], dict[tuple[bytes | None, int], int]()
+    kept, best = list[Event](), dict[tuple[bytes | None, int], int]()
     for copy in sorted(copies, key=_precedence):
         before = best.get((copy.via, copy.kind), 0 if copy.kind == CLICK else -1)
         adds = (copy.kind == CLICK or _has_value(copy)) and copy.priority > before
