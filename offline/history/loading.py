@@ -82,6 +82,14 @@ class History:
         """The records that mean nothing to attribution."""
         return sum(each.skipped.total() for each in self.sources.values())
 
+    @property
+    def unusable(self) -> int:
+        return sum(each.rejected for each in self.sources.values())
+
+    @property
+    def first_problem(self) -> str | None:
+        return next(filter(None, (each.first_problem for each in self.sources.values())), None)
+
     def batches(self, size: int) -> Iterator[HistoryRows]:
         """The rows, at most `size` at a time. Each call starts from the beginning."""
         for cohort in self.cohorts:

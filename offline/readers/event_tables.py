@@ -1,7 +1,7 @@
 """The rows of a CSV, xlsx or Parquet file as JSON records."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import repeat
 from typing import NamedTuple
@@ -15,10 +15,11 @@ from touchline.offline.readers.criteo import read_criteo
 from touchline.offline.readers.event_columns import FEATURE, event_columns, has_flag
 from touchline.offline.readers.order_tables import ORDER_TYPES, one_row_each
 from touchline.offline.readers.records import Part, Records
-from touchline.offline.tables.columns import LINE, Chunk, Column
+from touchline.offline.tables.columns import LINE, Chunk, Column, plain
 from touchline.offline.tables.described import kept
 from touchline.offline.tables.opening import InputFile
 from touchline.offline.tables.reading import read_table
+from touchline.streamer.events.decoding import KINDS
 from touchline.streamer.events.event import Rejected
 from touchline.streamer.events.fields import MAX_RECORD_BYTES, NO_FEATURES, Fields
 from touchline.streamer.events.times import format_time, time_or_none
@@ -72,12 +73,26 @@ def chosen_rows(
     for chunk in chunks:
         frame = kept(chunk.frame)
         skipped["(not kept)"] += chunk.frame.height - frame.height
+        if source.events and "type" in frame:
+            frame = _by_meaning(frame, source.events, skipped)
         if source.timezone:
             zone, written = ZoneInfo(source.timezone), frame["timestamp"].drop_nulls().unique()
             times = ((text, time_or_none(text, zone)) for text in written)
             in_utc = {text: format_time(time) for text, time in times if time is not None}
             frame = frame.with_columns(pl.col("timestamp").replace(in_utc))
         yield replace(chunk, frame=frame)
+
+
+def _by_meaning(
+    frame: pl.DataFrame, events: Mapping[str, str], skipped: Counter[str]
+) -> pl.DataFrame:
+    """Give each event's name its type. Names that have none are skipped."""
+    known = {kind: kind for kind in KINDS} | {plain(name): kind for name, kind in events.items()}
+    names = frame["type"].drop_nulls().unique()
+    types = {name: known.get(plain(name), "skip") for name in names}
+    type_ = pl.col("type").replace(types)
+    skipped.update(dict(frame.filter(type_ == "skip")["type"].value_counts().rows()))
+    return frame.filter(type_.ne_missing("skip")).with_columns(type_)
 
 
 def _in_turn(frame: pl.DataFrame, turns: Turns) -> pl.DataFrame:

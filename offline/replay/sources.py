@@ -122,9 +122,9 @@ def open_files(
     with open_history(
         paths, settings, until, spend, for_replay, hides_erased, is_unread
     ) as history:
-        if faulty := [each for each in history.sources.values() if each.rejected]:
-            counts = f"{sum(each.rejected for each in faulty):,} of {history.rows:,} rows"
-            log.warning("%s cannot be used. The first: %s", counts, faulty[0].first_problem)
+        if history.unusable:
+            counts = f"{history.unusable:,} of {history.rows:,} rows"
+            log.warning("%s cannot be used. The first: %s", counts, history.first_problem)
         if history.skipped:
             log.info(
                 "%s records mean nothing to attribution and are skipped", f"{history.skipped:,}"

@@ -150,7 +150,7 @@ def test_amount_spellings(read, content, mark, expected):
         (values("€5"), "value is '€5'"),
         (CLEAN.replace("007", "1.23457E+15"), "user_id.*spreadsheet has rounded"),
         ({"user_id": [2.0**60]}, "user_id was saved as floats"),
-        ({"cost": [float("nan")]}, "cost is 'NaN'"),
+        ({"cost": [float("inf")]}, "cost is 'inf'"),
         ({"channel": [["a"]]}, "channel holds List"),
     ],
 )
