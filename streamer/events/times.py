@@ -13,11 +13,13 @@ import numpy as np
 
 from touchline.models.errors import UsageError
 from touchline.models.grouping import numbered
-from touchline.models.journeys import DAY, HOUR, Ints
+from touchline.models.journeys import DAY, HOUR, Flags, Ints
 from touchline.streamer.events.decoded import UNREAD, utf8_of
 
 NEVER = 2**63 - 1
+LEAST_MICROSECONDS, LEAST_NANOSECONDS = 10**14, 10**17  # a Unix number's size shows its unit
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
 _YEAR_9000 = (datetime(9000, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
 _QUARTER_HOUR = HOUR // 4
@@ -42,10 +44,18 @@ def parse_times(values: list[Any], zone: tzinfo) -> Ints:
         is_text = np.fromiter(map(isinstance, values, repeat(str)), np.bool_, len(values))
         with suppress(ValueError):
             times[is_text] = _with_offsets(list(compress(values, is_text.tobytes())))
-            rest = np.flatnonzero((times < 0) | (times >= _YEAR_9000))
+        is_whole = np.fromiter(map(isinstance, values, repeat(int)), np.bool_, len(values))
+        with suppress(OverflowError):
+            whole = np.array(list(compress(values, is_whole.tobytes())), np.int64)
+            times[is_whole] = np.where(_is_microseconds(whole), whole, UNREAD)
+        rest = np.flatnonzero((times < 0) | (times >= _YEAR_9000))
     parsed = (time_or_none(values[at], zone) for at in rest.tolist())
     times[rest] = [UNREAD if time is None else time for time in parsed]
     return times
+
+
+def _is_microseconds(numbers: Ints) -> Flags:
+    return (numbers >= LEAST_MICROSECONDS) & (numbers < LEAST_NANOSECONDS)
 
 
 def _with_offsets(texts: list[str]) -> Ints:
@@ -90,6 +100,8 @@ def _from_text(text: str, zone: tzinfo) -> int:
             return int(_from_unix(number))
     moment = datetime.fromisoformat(text.upper())
     if moment.tzinfo is None:
+        if zone is UTC:  # `replace` would take longer than all the rest
+            return (moment - _NAIVE_EPOCH) // _MICROSECOND
         moment = moment.replace(tzinfo=zone)
     return (moment - _EPOCH) // _MICROSECOND
 
@@ -97,9 +109,9 @@ def _from_text(text: str, zone: tzinfo) -> int:
 def _from_unix(number: int | Decimal) -> int:
     if number < 100_000_000_000:
         return int(number * 1_000_000)
-    if number < 100_000_000_000_000:
+    if number < LEAST_MICROSECONDS:
         return int(number * 1000)
-    return int(number if number < 100_000_000_000_000_000 else number // 1000)
+    return int(number if number < LEAST_NANOSECONDS else number // 1000)
 
 
 def to_datetime(time: int) -> datetime:

@@ -4,17 +4,23 @@ import re
 
 from touchline.streamer.formats.sites import MAIL, SEARCH, SHOPPING, SOCIAL, VIDEO, kind_of
 
-DIRECT = "Direct"
+DIRECT, UNASSIGNED = "Direct", "Unassigned"
 _PAID = re.compile(r"cp|^ppc$|^retargeting$|^paid")
 _SHOP_CAMPAIGN = re.compile(r"(^|[^a-df-z])shop|shopping")
 _PAID_GROUPS = {SEARCH: "Paid Search", SOCIAL: "Paid Social", VIDEO: "Paid Video"}
 _DISPLAY = ("display", "banner", "expandable", "interstitial", "cpm")
 _SOCIAL = ("social", "social-network", "social-media", "sm", "social network", "social media")
 _EMAIL = ("email", "e-mail", "e_mail", "e mail")
+_AFFILIATE = ("affiliate", "affiliates")
+
+
+def is_ad(medium: str) -> bool:
+    return medium in _DISPLAY or bool(_PAID.search(medium))
 
 
 def channel_group(source: str, medium: str, campaign: str) -> str:
-    kind = kind_of(source)
+    # GA4 goes by the source here too, and so calls rakuten / affiliate a search.
+    kind = "" if medium in (*_EMAIL, *_AFFILIATE, "sms") else kind_of(source)
     is_paid = bool(_PAID.search(medium))
     # GA4 goes by the campaign's name here too, which would part these ads from their spend.
     if (is_paid and kind == SOCIAL) or medium in _DISPLAY:
@@ -33,7 +39,7 @@ def channel_group(source: str, medium: str, campaign: str) -> str:
         ("Organic Search", kind == SEARCH or medium == "organic"),
         ("Email", kind == MAIL or source in _EMAIL or medium in _EMAIL),
         ("Referral", medium in ("referral", "app", "link")),
-        ("Affiliates", medium in ("affiliate", "affiliates")),
+        ("Affiliates", medium in _AFFILIATE),
         ("Audio", medium == "audio"),
         ("SMS", "sms" in (source, medium)),
         (
@@ -41,4 +47,4 @@ def channel_group(source: str, medium: str, campaign: str) -> str:
             source == "firebase" or bool(re.search("push$|mobile|notification", medium)),
         ),
     )
-    return next((name for name, applies in groups if applies), "Unassigned")
+    return next((name for name, applies in groups if applies), UNASSIGNED)

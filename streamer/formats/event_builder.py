@@ -1,26 +1,31 @@
 """What all formats share: visits, orders and logins as events with ids that never vary.
 
-The engine keeps the earliest of the events that share an id. That alone makes one visit one touch
-and one order one conversion, in any order of arrival and with no state here.
+Of the events that share an id, the engine keeps the one with the highest priority, and then the
+earliest. That alone makes one visit one touch and one order one conversion, however they arrive.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from datetime import UTC
+from functools import lru_cache
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import msgspec
 from xxhash import xxh3_128_hexdigest
 
 from touchline.models.journeys import HOUR
 from touchline.streamer.events.event import VISIT_GAP
-from touchline.streamer.events.fields import Fields
-from touchline.streamer.events.times import format_time
+from touchline.streamer.events.fields import MAX_TEXT, Fields
+from touchline.streamer.events.times import LEAST_MICROSECONDS, LEAST_NANOSECONDS, format_time
 from touchline.streamer.formats.campaigns import Campaign
-from touchline.streamer.formats.channels import Channels, Page
-from touchline.streamer.formats.reading import missing
+from touchline.streamer.formats.channels import REFERRER, Arrival, Channels, Page
+from touchline.streamer.formats.reading import missing, plain
 from touchline.streamer.settings import Settings
 
-CONVERSION, REFUND = "conversion", "refund"
+CLICK, IMPRESSION, CONVERSION, REFUND, SKIP = "click", "impression", "conversion", "refund", "skip"
+TOUCHES, PAYMENTS = (CLICK, IMPRESSION), (CONVERSION, REFUND)
 _FEATURES = ("source", "medium", "referrer")
+_CACHED_NAMES = 4096
 
 _encode = msgspec.json.Encoder().encode
 
@@ -41,38 +46,65 @@ class Order(NamedTuple):
 
 class EventBuilder:
     def __init__(
-        self, settings: Settings, conversion: str, refund: str, campaigns: Iterable[Campaign] = ()
+        self, settings: Settings, meanings: Mapping[str, str], campaigns: Iterable[Campaign] = ()
     ) -> None:
-        """`conversion` and `refund` are the format's own names for those events."""
+        """`meanings` has the format's own names for conversions and refunds."""
+        self.event_name = ""  # the last that was asked about
+        # Trackers write UTC, whatever the `timezone` setting says.
+        self.zone = ZoneInfo(zone) if (zone := settings.source.timezone) else UTC
         self._channels = Channels(settings, campaigns)
         self._features = [name for name in _FEATURES if name in settings.features]
-        self._types = {
-            name.lower(): CONVERSION for name in settings.conversion_events or [conversion]
-        }
-        self._types |= {name.lower(): REFUND for name in settings.refund_events or [refund]}
+        known: dict[str, str] = {}
+        for kind, names in (
+            (CONVERSION, settings.conversion_events),
+            (REFUND, settings.refund_events),
+        ):
+            own = [name for name, meaning in meanings.items() if meaning == kind]
+            known |= dict.fromkeys(map(plain, names or own), kind)
+        known |= {plain(name): meaning for name, meaning in settings.source.events.items()}
+        self._meaning = lru_cache(_CACHED_NAMES)(lambda name: known.get(plain(name)))
 
-    def type_of(self, event_name: str | None) -> str | None:
-        """Return CONVERSION or REFUND if the event's name is one of theirs, and otherwise None."""
-        return self._types.get(event_name.strip().lower()) if event_name else None
+    def meaning_of(self, event_name: str) -> str | None:
+        """CLICK, IMPRESSION, CONVERSION, REFUND or SKIP; None if the format is to decide."""
+        self.event_name = name = event_name[:MAX_TEXT]
+        return self._meaning(name)
 
-    def visit(self, seen: Seen, page: Page, session: str, may_be_direct: bool) -> list[Fields]:
+    def touch(
+        self, meaning: str | None, seen: Seen, page: Page, session: str, may_be_direct: bool
+    ) -> list[Fields]:
+        """An impression if that is the `meaning`, and otherwise the click that began a visit."""
         # The visit's id comes from the device, so that logging in does not start a new visit.
         visitor = seen.device or seen.user
-        arrival = self._channels.arrival(page) if visitor else None
-        if arrival is None or not (may_be_direct or any(arrival[1:])):
+        if visitor and meaning == IMPRESSION:
+            return self._impression(seen, page, visitor)
+        arrival = self._channels.arrival(page, bool(session)) if visitor else None
+        if arrival is None or not (may_be_direct or arrival.evidence or meaning == CLICK):
             return []
         # A single-page app loses the tags after the landing page, but keeps the referrer.
-        tags = arrival[1:4] if arrival.is_tagged else None
+        tags = arrival.naming_tags
         visit = session or (seen.time // VISIT_GAP, arrival.referrer, tags)
-        touch = _event("click", _digest("visit", visitor, visit), seen)
+        touch = self._touch(CLICK, _digest("visit", visitor, visit), seen, arrival)
+        touch.priority = arrival.evidence or None
         if not session:  # the engine joins a visit's parts
             touch.visit_id = _digest(visitor, arrival.referrer)[:12]
-            touch.visit_id += f"/{_digest(tags)[:8]}" if tags else ""
+            if tags or arrival.evidence > REFERRER:
+                touch.visit_id += f"/{_digest(tags or arrival[1:3])[:8]}"
+        return [touch]
+
+    def _impression(self, seen: Seen, page: Page, visitor: str) -> list[Fields]:
+        """It may be on any page, and is never part of a visit."""
+        arrival = self._channels.arrival(page) or self._channels.arrival(Page())
+        assert arrival is not None
+        id_ = _digest(IMPRESSION, visitor, seen.time, page.url, page.source, page.campaign)
+        return [self._touch(IMPRESSION, id_, seen, arrival)]
+
+    def _touch(self, type_: str, event_id: str, seen: Seen, arrival: Arrival) -> Fields:
+        touch = _event(type_, event_id, seen)
         touch.channel, touch.campaign = arrival.channel, arrival.campaign or None
         if self._features:
             features = {name: getattr(arrival, name) for name in self._features}
             touch.features = msgspec.Raw(_encode(features))
-        return [touch]
+        return touch
 
 
 def login(seen: Seen) -> list[Fields]:
@@ -84,7 +116,7 @@ def login(seen: Seen) -> list[Fields]:
     return [link]
 
 
-def payment(type_: str, seen: Seen, order: Order, record_id: str, id_field: str) -> Fields:
+def payment(type_: str, seen: Seen, order: Order, record_id: object, id_field: str) -> Fields:
     """A conversion or a refund. `id_field` is where the format keeps an order's id."""
     if type_ == REFUND and not order.id:
         raise missing(id_field)
@@ -93,14 +125,17 @@ def payment(type_: str, seen: Seen, order: Order, record_id: str, id_field: str)
     # A buyer who refused cookies has no id, but the order still counts.
     event.user_id = event.user_id or _digest("buyer", order.id or own_id)
     event.value, event.currency = order.value, order.currency or None
-    event.order_id = order.id or None
+    event.order_id, event.timestamp = order.id or None, format_time(seen.time)
     if type_ == REFUND:
         event.conversion_id = order.id
     return event
 
 
 def _event(type_: str, event_id: str, seen: Seen) -> Fields:
-    return Fields(event_id, seen.user or seen.device, type_, format_time(seen.time))
+    # A number saves writing and parsing a time, but a small one would be taken for seconds.
+    time = seen.time
+    timestamp = time if LEAST_MICROSECONDS <= time < LEAST_NANOSECONDS else format_time(time)
+    return Fields(event_id, seen.user or seen.device, type_, timestamp)
 
 
 def _digest(*parts: object) -> str:

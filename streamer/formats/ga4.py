@@ -3,31 +3,57 @@
 `traffic_source` is never read: it is the user's first source ever, not this visit's.
 """
 
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 
 from touchline.streamer.events.fields import Fields
-from touchline.streamer.formats.channels import Page
+from touchline.streamer.formats.channels import LastClick, Page
 from touchline.streamer.formats.event_builder import (
+    CONVERSION,
+    PAYMENTS,
     REFUND,
+    SKIP,
+    TOUCHES,
     EventBuilder,
     Order,
     Seen,
     login,
     payment,
 )
+from touchline.streamer.formats.layout import Layout
+from touchline.streamer.formats.platforms import AD_CHANNELS
 from touchline.streamer.formats.reading import (
     Scalar,
     amount,
     identifier,
     missing,
+    moment,
     parsed,
-    utc_time,
+    visitor,
     worth,
 )
+from touchline.streamer.formats.tags import Tags, tags_of
 
-CONVERSION_EVENT, REFUND_EVENT = "purchase", "refund"
+MEANINGS = {"purchase": CONVERSION, "refund": REFUND}
+_LAST = "session_traffic_source_last_click"
+LAYOUT = Layout(
+    times="event_timestamp",
+    ids="user_id user_pseudo_id event_params.ga_session_id ecommerce.transaction_id "
+    f"collected_traffic_source.manual_campaign_id {_LAST}.google_ads_campaign.campaign_id",
+    amounts="ecommerce.purchase_revenue ecommerce.refund_value event_params.value",
+    texts="event_name event_params.page_location event_params.page_referrer event_params.currency "
+    "event_params.ignore_referrer event_params.ga_session_number event_params.source "
+    "event_params.medium event_params.campaign collected_traffic_source.manual_source "
+    "collected_traffic_source.manual_medium collected_traffic_source.manual_campaign_name "
+    "collected_traffic_source.gclid collected_traffic_source.dclid "
+    f"{_LAST}.google_ads_campaign.campaign_name "
+    f"{_LAST}.cross_channel_campaign.default_channel_group",
+    nested=f"event_params collected_traffic_source {_LAST} ecommerce items",
+    implied="event_params collected_traffic_source ecommerce",
+)
+_TAG_PARAMETERS = ("source", "medium", "campaign", "gclid", "dclid", "campaign_id")
 _ARRIVALS = ("page_view", "session_start", "campaign_details", "firebase_campaign")
 
 
@@ -49,6 +75,21 @@ class _Collected(msgspec.Struct, gc=False):
     manual_campaign_name: str | None = None
     gclid: str | None = None
     dclid: str | None = None
+    manual_campaign_id: Scalar = None
+
+
+class _Campaign(msgspec.Struct, frozen=True, gc=False):
+    source: str | None = None
+    medium: str | None = None
+    campaign_name: str | None = None
+    campaign_id: Scalar = None
+    default_channel_group: str | None = None
+
+
+class _LastClick(msgspec.Struct, frozen=True, gc=False):
+    manual_campaign: _Campaign | None = None
+    google_ads_campaign: _Campaign | None = None
+    cross_channel_campaign: _Campaign | None = None
 
 
 class _Row(msgspec.Struct, gc=False):
@@ -56,12 +97,15 @@ class _Row(msgspec.Struct, gc=False):
     event_timestamp: Scalar = None
     user_id: Scalar = None
     user_pseudo_id: str | int | None = None  # as a float, it would have lost digits
-    event_params: list[_Parameter] | None = None
+    event_params: list[_Parameter] | dict[str, Scalar] | None = None
     collected_traffic_source: _Collected | None = None
-    ecommerce: dict[str, Any] | None = None
+    session_traffic_source_last_click: _LastClick | None = None
+    ecommerce: msgspec.Raw = msgspec.Raw(b"null")
     items: msgspec.Raw = msgspec.Raw(b"null")  # needed only for a refund with no value
 
 
+_NO_CAMPAIGN = _Campaign()
+_sale = msgspec.json.Decoder(dict[str, Any] | None).decode
 _items = msgspec.json.Decoder(list[Any] | None).decode
 _row = msgspec.json.Decoder(_Row).decode
 
@@ -71,18 +115,19 @@ def convert(record: bytes, builder: EventBuilder) -> list[Fields]:
     if not row.event_name:
         raise missing("event_name")
     seen = Seen(
-        identifier(row.user_id, "user_id"),
-        identifier(row.user_pseudo_id, "user_pseudo_id"),
-        utc_time(row.event_timestamp, "event_timestamp"),
+        visitor(row.user_id, "user_id"),
+        visitor(row.user_pseudo_id, "user_pseudo_id"),
+        moment(row.event_timestamp, "event_timestamp", builder.zone),
     )
+    if (kind := builder.meaning_of(row.event_name)) == SKIP:
+        return []
     events = login(seen)
-    if row.event_name in _ARRIVALS:
+    if kind in TOUCHES or row.event_name in _ARRIVALS:
         given = _parameters(row)
         page, session = _viewed(row, given), identifier(given.get("ga_session_id"), "ga_session_id")
-        if given.get("ignore_referrer") != "true":
-            events += builder.visit(seen, page, session, row.event_name == "page_view")
-    if kind := builder.type_of(row.event_name):
-        given, sale = _parameters(row), row.ecommerce or {}
+        events += builder.touch(kind, seen, page, session, row.event_name == "page_view")
+    if kind in PAYMENTS:
+        given, sale = _parameters(row), parsed(_sale, row.ecommerce, "ecommerce") or {}
         ids = (identifier(each.get("transaction_id"), "transaction_id") for each in (sale, given))
         order = Order(
             next(filter(None, ids), ""),
@@ -96,30 +141,51 @@ def convert(record: bytes, builder: EventBuilder) -> list[Fields]:
 
 
 def _parameters(row: _Row) -> dict[str, Any]:
-    return {each.key: _filled(each.value) for each in row.event_params or () if each.value}
+    if isinstance(row.event_params, dict):
+        return row.event_params
+    return {
+        each.key: value.string_value or _number(value)
+        for each in row.event_params or ()
+        if (value := each.value)
+    }
 
 
-def _filled(value: _Value) -> Scalar:
-    if value.string_value is not None:
-        return value.string_value
+def _number(value: _Value) -> Scalar:
     if value.int_value is not None:
         return value.int_value
     return value.float_value if value.double_value is None else value.double_value
 
 
 def _viewed(row: _Row, given: dict[str, Any]) -> Page:
-    def text(name: str) -> str:
-        return str(given.get(name) or "")
-
+    page = Page(str(given.get("page_location") or ""), str(given.get("page_referrer") or ""))
+    page.is_internal = given.get("ignore_referrer") == "true"
+    tags = row.collected_traffic_source
     # Exports from before 2023 have the tags only among the parameters.
-    tags = row.collected_traffic_source or _Collected(
-        text("source"), text("medium"), text("campaign"), text("gclid"), text("dclid")
-    )
-    return Page(
-        text("page_location"),
-        text("page_referrer"),
-        tags.manual_source,
-        tags.manual_medium,
-        tags.manual_campaign_name,
-        "gclid" if tags.gclid else "dclid" if tags.dclid else "",
-    )
+    if tags is None and not given.keys().isdisjoint(_TAG_PARAMETERS):
+        tags = _Collected(*(str(given.get(name) or "") for name in _TAG_PARAMETERS))
+    if tags is not None:
+        page.source, page.medium = tags.manual_source, tags.manual_medium
+        page.campaign, page.campaign_id = (
+            tags.manual_campaign_name,
+            str(tags.manual_campaign_id or ""),
+        )
+        page.click_id = "gclid" if tags.gclid else "dclid" if tags.dclid else ""
+    if credited := row.session_traffic_source_last_click:
+        page.last_click = _last_click(credited, given.get("ga_session_number") in (1, "1"))
+    return page
+
+
+@lru_cache(maxsize=1024)
+def _last_click(credited: _LastClick, is_first_session: bool) -> LastClick | None:
+    overall = credited.cross_channel_campaign or credited.manual_campaign or _NO_CAMPAIGN
+    tags, channel = _tags(overall), ""
+    if any(ad := _tags(credited.google_ads_campaign or _NO_CAMPAIGN)):
+        tags = ad._replace(source="google", medium="cpc")
+        channel = overall.default_channel_group or ""
+    channel = channel if channel in AD_CHANNELS else ""
+    return LastClick(tags, channel, is_first_session) if tags.source else None
+
+
+def _tags(campaign: _Campaign) -> Tags:
+    given = campaign.source, campaign.medium, campaign.campaign_name, campaign.campaign_id
+    return tags_of(Tags(*(str(tag or "") for tag in given)), ())

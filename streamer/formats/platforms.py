@@ -3,23 +3,33 @@
 import re
 from typing import NamedTuple
 
+from touchline.streamer.formats.sites import MAIL, kind_of, site_of
+
 
 class Platform(NamedTuple):
-    """The usual spelling comes first."""
+    """Of the sources and mediums, the usual spelling comes first."""
 
-    sources: tuple[str, ...]
-    mediums: tuple[str, ...]
+    sources: str
+    mediums: str
+    placements: str = ""  # sources that stand for only a part of it
+    channels: tuple[str, ...] = ("Paid Social",)  # those in which it sells ads
 
 
-_SEARCH = ("cpc", "ppc", "paid", "paidsearch", "paid_search", "paid-search")
-_SOCIAL = ("cpc", "ppc", "paid", "paidsocial", "paid_social", "paid-social")
+_SEARCH = "cpc ppc paid paidsearch paid_search paid-search"
+_SOCIAL = "cpc ppc paid paidsocial paid_social paid-social"
+AD_CHANNELS = ("Paid Search", "Paid Shopping", "Paid Video", "Display", "Cross-network")
 PLATFORMS = {
-    "google": Platform(("google", "adwords", "googleads", "google_ads", "google-ads"), _SEARCH),
-    "microsoft": Platform(("bing", "microsoft", "bingads", "microsoft_ads"), _SEARCH),
-    "meta": Platform(("facebook", "meta", "fb"), _SOCIAL),
-    "tiktok": Platform(("tiktok",), _SOCIAL),
-    "linkedin": Platform(("linkedin",), _SOCIAL),
-    "campaign_manager": Platform(("cm360", "dfa", "dcm", "dv360", "dbm"), ("display", "cpm")),
+    "google": Platform("google adwords googleads gads", _SEARCH, "youtube yt gdn", AD_CHANNELS),
+    "microsoft": Platform("bing microsoft bingads msads", _SEARCH, "msn", AD_CHANNELS),
+    "meta": Platform("facebook meta fb", _SOCIAL, "instagram ig messenger msg an threads"),
+    "tiktok": Platform("tiktok", _SOCIAL, "pangle"),
+    "linkedin": Platform("linkedin", _SOCIAL, "lnkd"),
+    "campaign_manager": Platform("cm360 dfa dcm dv360 dbm", "display cpm", "", ("Display",)),
+}
+_BY_SOURCE = {
+    source: name
+    for name, platform in PLATFORMS.items()
+    for source in f"{platform.sources} {platform.placements}".split()
 }
 
 # Google's and Microsoft's types, as their APIs and their downloads in several languages write them.
@@ -46,3 +56,11 @@ _CHANNELS = {name: channel for channel, names in _TYPES.items() for name in name
 
 def channel_of_type(campaign_type: str) -> str | None:
     return _CHANNELS.get(re.sub(r"[\W_]", "", campaign_type.lower()))
+
+
+def platform_of(source: str) -> str:
+    """The platform that a source such as `google_ads` or `l.instagram.com` names, or ""."""
+    if kind_of(source) == MAIL:
+        return ""
+    first_word = re.split(r"[\W_]", site_of(source))[0]
+    return _BY_SOURCE.get(first_word) or _BY_SOURCE.get(first_word.removesuffix("ads"), "")

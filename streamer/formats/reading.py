@@ -1,7 +1,9 @@
 """Reading another tool's fields. A bad one raises Rejected, under that tool's name for it."""
 
+import re
 from collections.abc import Callable, Mapping
-from datetime import UTC
+from datetime import tzinfo
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -14,6 +16,21 @@ Scalar = str | int | float | None
 
 # What scripts write for a missing id. Taken as one, it would make all those visitors one person.
 _NO_ID = frozenset(("", "null", "undefined", "none", "nan", "(not set)", "anonymous", "guest"))
+_NO_VISITOR = _NO_ID | {
+    "0",
+    "-1",
+    "false",
+    "unknown",
+    "[object object]",
+    "00000000-0000-0000-0000-000000000000",
+}
+_PUNCTUATION = re.compile(r"[\W_]")
+
+
+@lru_cache(maxsize=4096)
+def plain(name: str) -> str:
+    """One spelling for `Order Completed` and `order_completed`."""
+    return _PUNCTUATION.sub("", name.casefold()) or name.strip()
 
 
 def parsed[Parsed](decode: Callable[[Any], Parsed], text: Any, name: str = "the record") -> Parsed:
@@ -41,12 +58,22 @@ def identifier(written: object, field: str) -> str:
     return "" if text.lower() in _NO_ID else text
 
 
-def utc_time(written: Scalar, field: str) -> int:
-    """Parse a time. With no offset it is in UTC, whatever the `timezone` setting says."""
+def visitor(written: object, field: str) -> str:
+    """A user's or a device's id, or "" if there is none."""
+    if written is None:
+        return ""
+    text = written.strip() if type(written) is str else identifier(written, field)
+    if len(text) > MAX_TEXT:
+        return identifier(text, field)  # which refuses it
+    return "" if text.lower() in _NO_VISITOR else text
+
+
+def moment(written: Scalar, field: str, zone: tzinfo) -> int:
+    """Parse a time. With no offset it is in `zone`."""
     if written is None or written == "":
         raise missing(field)
     try:
-        return parse_time(written.removesuffix(" UTC") if type(written) is str else written, UTC)
+        return parse_time(written.replace(" UTC", "Z") if type(written) is str else written, zone)
     except ValueError, OverflowError:
         raise unusable(field, written, "write ISO 8601 or a Unix number, from 1970 on") from None
 

@@ -1,31 +1,54 @@
 """Segment's and RudderStack's messages."""
 
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
+from touchline.streamer.events.event import Rejected
 from touchline.streamer.events.fields import Fields
 from touchline.streamer.formats.channels import Page
 from touchline.streamer.formats.event_builder import (
+    CONVERSION,
+    PAYMENTS,
     REFUND,
+    SKIP,
+    TOUCHES,
     EventBuilder,
     Order,
     Seen,
     login,
     payment,
 )
+from touchline.streamer.formats.layout import Layout, found_at
 from touchline.streamer.formats.reading import (
     Scalar,
     amount,
     identifier,
     missing,
+    moment,
     parsed,
     unusable,
-    utc_time,
+    visitor,
     worth,
 )
 
-CONVERSION_EVENT, REFUND_EVENT = "Order Completed", "Order Refunded"
+MEANINGS = {
+    **dict.fromkeys(("Order Completed", "Completed Order"), CONVERSION),
+    **dict.fromkeys(("Order Refunded", "Refunded Order"), REFUND),
+}
+LAYOUT = Layout(
+    times="timestamp originalTimestamp receivedAt",
+    ids="messageId userId anonymousId previousId context.sessionId properties.order_id "
+    "properties.refund_id",
+    amounts="properties.revenue properties.total properties.value",
+    texts="type event context.page.url context.page.search context.page.referrer "
+    "context.campaign.source context.campaign.medium context.campaign.name context.campaign.id "
+    "properties.url properties.search properties.referrer properties.currency",
+    nested="context context.page context.campaign properties properties.products",
+    implied="properties",
+    aliases={"id": "messageId"},
+)
 _TYPES = ("page", "screen", "track", "identify", "alias", "group")
 
 
@@ -39,6 +62,7 @@ class _Campaign(msgspec.Struct, gc=False):
     source: Scalar = None
     medium: Scalar = None
     name: Scalar = None
+    id: Scalar = None
 
 
 class _Context(msgspec.Struct, rename="camel", gc=False):
@@ -61,6 +85,11 @@ class _Message(msgspec.Struct, rename="camel", gc=False):
     properties: msgspec.Raw = msgspec.Raw(b"null")  # anything at all, and seldom needed
 
 
+class _Batch(msgspec.Struct, gc=False):
+    batch: list[msgspec.Raw]
+
+
+_batch = msgspec.json.Decoder(_Batch).decode
 _NO_CONTEXT, _NO_PAGE = _Context(), _Page()
 _message = msgspec.json.Decoder(_Message).decode
 _properties = msgspec.json.Decoder(dict[str, Any] | None).decode
@@ -73,24 +102,45 @@ def convert(record: bytes, builder: EventBuilder) -> list[Fields]:
         raise missing("type")
     if (type_ := message.type.lower()) not in _TYPES:
         raise unusable("type", message.type, f"use one of {', '.join(_TYPES)}, or check --format")
-    user = identifier(message.user_id, "userId")
-    device = identifier(message.anonymous_id, "anonymousId")
-    if not (user or device):
+    if message.user_id in (None, "") and message.anonymous_id in (None, ""):
         raise missing("anonymousId or userId")
+    user, device = visitor(message.user_id, "userId"), visitor(message.anonymous_id, "anonymousId")
     stamp = message.timestamp or message.original_timestamp or message.received_at
-    seen = Seen(user, device, utc_time(stamp, "timestamp"))
+    seen = Seen(user, device, moment(stamp, "timestamp", builder.zone))
+    kind = builder.meaning_of((type_ == "track" and message.event) or type_)
+    if kind == SKIP:
+        return []
     events = login(seen)
-    if type_ in ("page", "screen"):
+    if type_ == "alias":
+        events += login(Seen(user, visitor(message.previous_id, "previousId"), seen.time))
+    if kind in TOUCHES or type_ in ("page", "screen"):
         context = message.context or _NO_CONTEXT
-        session = identifier(context.session_id, "context.sessionId")
-        events += builder.visit(seen, _viewed(message, context), session, type_ == "page")
-    elif type_ == "alias":
-        events += login(Seen(user, identifier(message.previous_id, "previousId"), seen.time))
-    elif type_ == "track" and (kind := builder.type_of(message.event)):
-        given = parsed(_properties, message.properties, "properties") or {}
-        record_id = identifier(given.get("refund_id") or message.message_id, "messageId")
-        events.append(payment(kind, seen, _order(given, kind), record_id, "properties.order_id"))
+        page, session = (
+            _viewed(message, context),
+            identifier(context.session_id, "context.sessionId"),
+        )
+        events += builder.touch(kind, seen, page, session, type_ == "page")
+    if kind in PAYMENTS:
+        events.append(_payment(message, kind, seen))
     return events
+
+
+def complete(row: dict[str, Any]) -> None:
+    """A warehouse has a table for each type, and no column for it."""
+    signs = {
+        "track": row.get("event"),
+        "alias": row.get("previousId"),
+        "page": found_at(row, "properties.url") or found_at(row, "context.page.url"),
+        "identify": row.get("userId"),
+    }
+    row.setdefault("type", next(filter(signs.__getitem__, signs), None))
+
+
+def unbatched(record: bytes) -> list[bytes]:
+    """The messages of a batch; none if the record is anything else."""
+    with suppress(Rejected):
+        return list(map(bytes, parsed(_batch, record).batch))
+    return []
 
 
 def _viewed(message: _Message, context: _Context) -> Page:
@@ -101,13 +151,21 @@ def _viewed(message: _Message, context: _Context) -> Page:
     referrer = None if page.referrer == "$direct" else page.referrer  # RudderStack's "none"
     if (tags := context.campaign) is None:
         return Page(url, referrer)
-    source, medium, name = (str(tag or "") for tag in (tags.source, tags.medium, tags.name))
-    return Page(url, referrer, source, medium, name)
+    source, medium, name = str(tags.source or ""), str(tags.medium or ""), str(tags.name or "")
+    return Page(url, referrer, source, medium, name, "", str(tags.id or ""))
 
 
-def _order(given: dict[str, Any], kind: str) -> Order:
+def _payment(message: _Message, kind: str, seen: Seen) -> Fields:
+    given = parsed(_properties, message.properties, "properties") or {}
     value, products = amount(given, "revenue", "total", "value"), given.get("products")
     if value is None and kind == REFUND and products:
         value = worth(products, "properties.products")
     id_ = identifier(given.get("order_id", given.get("orderId")), "properties.order_id")
-    return Order(id_, value, identifier(given.get("currency"), "properties.currency"))
+    order = Order(id_, value, identifier(given.get("currency"), "properties.currency"))
+    record_id = identifier(given.get("refund_id") or message.message_id, "messageId")
+    event = payment(kind, seen, order, record_id, "properties.order_id")
+    # `total` has tax and shipping in it, and the order's `revenue` has not.
+    if kind == REFUND and value and products and amount(given, "revenue") is None:
+        with suppress(Rejected):
+            event.value = min(value, worth(products, "properties.products") or value)
+    return event

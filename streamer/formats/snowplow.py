@@ -5,46 +5,35 @@ from typing import Any
 
 import msgspec
 
-from touchline.streamer.events.event import Rejected
 from touchline.streamer.events.fields import Fields
 from touchline.streamer.formats.channels import Page
+from touchline.streamer.formats.enriched import cells_of, is_json, places_of
 from touchline.streamer.formats.event_builder import (
+    CONVERSION,
+    PAYMENTS,
     REFUND,
+    SKIP,
+    TOUCHES,
     EventBuilder,
     Order,
     Seen,
     login,
     payment,
 )
-from touchline.streamer.formats.reading import amount, identifier, missing, parsed, utc_time
+from touchline.streamer.formats.layout import Layout
+from touchline.streamer.formats.reading import amount, identifier, missing, moment, parsed, visitor
 
-CONVERSION_EVENT, REFUND_EVENT = "transaction", "refund"
-_WIDTH = 131
-_PLACES = {
-    "collector_tstamp": 3,
-    "event": 5,
-    "event_id": 6,
-    "user_id": 12,
-    "domain_userid": 15,
-    "page_url": 29,
-    "page_referrer": 31,
-    "refr_medium": 44,
-    "mkt_medium": 47,
-    "mkt_source": 48,
-    "mkt_campaign": 51,
-    "contexts": 52,
-    "se_action": 54,
-    "se_value": 57,
-    "unstruct_event": 58,
-    "tr_orderid": 59,
-    "tr_total": 61,
-    "tr_currency": 108,
-    "mkt_clickid": 116,
-    "mkt_network": 117,
-    "domain_sessionid": 123,
-    "derived_tstamp": 124,
-    "event_name": 126,
-}
+MEANINGS = {"transaction": CONVERSION, "refund": REFUND}
+LAYOUT = Layout(
+    times="derived_tstamp collector_tstamp",
+    ids="event_id user_id domain_userid domain_sessionid tr_orderid",
+    amounts="tr_total se_value",
+    texts="event event_name page_url page_referrer refr_medium mkt_source mkt_medium mkt_campaign "
+    "mkt_clickid mkt_network se_action tr_currency",
+    nested="contexts unstruct_event",
+    families=("contexts_", "unstruct_event_"),
+)
+_READ = places_of(LAYOUT.paths)
 _PAGE = ("page_url", "page_referrer", "mkt_source", "mkt_medium", "mkt_campaign")
 _CLICK_IDS = {"": "gclid", "google": "gclid", "microsoft": "msclkid", "doubleclick": "dclid"}
 _ECOMMERCE = "com_snowplowanalytics_snowplow_ecommerce_"
@@ -52,47 +41,50 @@ _ACTION = "snowplow_ecommerce_action"
 
 Row = dict[str, Any]
 
+_json = msgspec.json.Decoder().decode
 _object = msgspec.json.Decoder(Row).decode
 
 
 def convert(record: bytes, builder: EventBuilder) -> list[Fields]:
-    row = parsed(_object, record) if record.lstrip(b" \r\n")[:1] == b"{" else _cells(record)
-    name = _text(row, "event_name") or _text(row, "event")
+    row = parsed(_object, record) if is_json(record) else cells_of(record, _READ)
+    get = row.get
+    name = str(get("event_name") or get("event") or "")
     if not name:
         raise missing("event_name")
     if name == "event_name":  # a header
+        builder.event_name = "(header)"
         return []
-    field = "derived_tstamp" if row.get("derived_tstamp") else "collector_tstamp"
-    time = utc_time(_text(row, field), field)
-    seen = Seen(_id(row, "user_id"), _id(row, "domain_userid"), time)
-    events = login(seen)
-    if name == "page_view" and row.get("refr_medium") != "internal":
-        url, referrer, source, medium, campaign = (_text(row, field) for field in _PAGE)
-        page = Page(url, referrer, source, medium, campaign)
-        if row.get("mkt_clickid"):
-            page.click_id = _CLICK_IDS.get(_text(row, "mkt_network").lower(), "")
-        events += builder.visit(seen, page, _id(row, "domain_sessionid"), True)
-    elif name == _ACTION:
+    field = "derived_tstamp" if get("derived_tstamp") else "collector_tstamp"
+    time = moment(str(get(field) or ""), field, builder.zone)
+    seen = Seen(
+        visitor(get("user_id"), "user_id"), visitor(get("domain_userid"), "domain_userid"), time
+    )
+    is_view = name == "page_view"
+    if name == _ACTION:
         # A failed payment has a transaction entity too, so the action's type comes first.
         given = _data(row, "unstruct_event").get("type")
-        name = str(given or next((n for n in ("refund", "transaction") if _entity(row, n)), ""))
-    elif row.get("event") == "struct":
+        name = str(given or next((n for n in ("refund", "transaction") if _entity(row, n)), name))
+    elif get("event") == "struct":
         name = _text(row, "se_action")
-    if kind := builder.type_of(name):
+    if (kind := builder.meaning_of(name)) == SKIP:
+        return []
+    events = login(seen)
+    if is_view or kind in TOUCHES:
+        events += builder.touch(kind, seen, _viewed(row), _id(row, "domain_sessionid"), True)
+    if kind in PAYMENTS:
         events.append(
             payment(kind, seen, _order(row, kind), _id(row, "event_id"), "transaction_id")
         )
     return events
 
 
-def _cells(record: bytes) -> Row:
-    cells = record.decode(errors="replace").split("\t")
-    if not _PLACES["event_name"] < len(cells) <= _WIDTH:  # editors trim empty fields off the end
-        problem = (
-            f"the record has {len(cells)} tab-separated fields; an enriched event has {_WIDTH}"
-        )
-        raise Rejected("malformed", problem)
-    return {name: cells[place] for name, place in _PLACES.items()}
+def _viewed(row: Row) -> Page:
+    url, referrer, source, medium, campaign = [str(row.get(field) or "") for field in _PAGE]
+    page = Page(url, referrer, source, medium, campaign)
+    page.is_internal = row.get("refr_medium") == "internal"
+    if row.get("mkt_clickid"):
+        page.click_id = _CLICK_IDS.get(_text(row, "mkt_network").lower(), "")
+    return page
 
 
 def _order(row: Row, kind: str) -> Order:
@@ -112,16 +104,18 @@ def _entity(row: Row, name: str) -> Row:
 
 def _data(row: Row, field: str, schema: str = "") -> Row:
     """The first object in `field` whose schema's name starts with `schema`."""
-    found = (data for name, data in _described(row, field) if name.startswith(schema))
-    return next((data for data in found if isinstance(data, dict)), {})
+    for name, data in _described(row, field):
+        if isinstance(data, dict) and name.startswith(schema):
+            return data
+    return {}
 
 
 def _described(row: Row, field: str) -> Iterator[tuple[str, object]]:
     """Self-describing data, whether in `field` itself or in a column for each schema."""
     for column, cell in row.items():
-        if cell and column.startswith(field):
-            if isinstance(cell, str) and column == field:
-                cell = parsed(_object, cell, field)
+        if column.startswith(field) and cell:
+            if isinstance(cell, str) and (column == field or cell.lstrip().startswith(("{", "["))):
+                cell = parsed(_json, cell, column)
             if isinstance(cell, dict) and column == field:
                 cell = cell.get("data")
             for item in cell if isinstance(cell, list) else [cell]:
