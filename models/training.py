@@ -39,7 +39,6 @@ def train_bundle(
     training, validation = split_for_validation(journeys, seed)
 
     custom = [_fit_custom(name, journeys, negative_rate, seed) for name in custom_model_names()]
-    from touchline.models.darnn.training import train_darnn  # torch takes seconds to import
     from touchline.models.incremental.fitting import fit_incremental
 
     progress = progress or (lambda _: None)
@@ -57,6 +56,7 @@ def train_bundle(
     # Beside DARNN, since neither needs more than a core. This kind of pool ends at once on Ctrl-C.
     with ThreadPool(1) as pool:
         fitting = pool.apply_async(fit)
+        from touchline.models.darnn.training import train_darnn  # torch takes seconds to import
 
         def go_on(line: str) -> None:
             if fitting.ready():

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor
-from torch.nn.utils import get_total_norm
+from torch.nn.utils import get_total_norm, parameters_to_vector
 from torch.optim.adam import adam
 
 
@@ -20,6 +20,22 @@ class ClippedAdam:
         self._means = [torch.zeros_like(each) for each in self._parameters]
         self._squares = [torch.zeros_like(each) for each in self._parameters]
         self._steps = [each.new_zeros(()) for each in self._parameters]
+        self._sum: Tensor | float = 0.0
+        self._remembered = 0
+
+    @torch.no_grad()
+    def remember(self) -> None:
+        self._sum = self._sum + parameters_to_vector(self._parameters)
+        self._remembered += 1
+
+    @torch.no_grad()
+    def move_to_mean(self) -> None:
+        """Set the parameters to the mean of those remembered, in which the steps' noise cancels."""
+        if isinstance(self._sum, Tensor):
+            means = (self._sum / self._remembered).split([p.numel() for p in self._parameters])
+            for parameter, mean in zip(self._parameters, means, strict=True):
+                parameter.copy_(mean.view_as(parameter))
+        self._sum, self._remembered = 0.0, 0
 
     def step(self, loss: Tensor) -> None:
         """Move the parameters one step down the gradient of `loss`."""

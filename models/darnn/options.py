@@ -1,5 +1,6 @@
 """The sizes of a DARNN, and how it is trained."""
 
+import math
 from dataclasses import dataclass
 
 
@@ -17,13 +18,23 @@ class DarnnOptions:
     gradient_clip: float = 5.0
     batch_size: int = 512
     min_batches: int = 32  # in an epoch: a small history gets smaller batches
+    negatives: float = 3  # journeys drawn for an epoch that did not convert, for each that did
+    averaged: float = 0.25  # an epoch ends on the mean weights of this last share of its steps
     max_epochs: int = 30  # of each stage
+    max_click_epochs: int = 2  # few, since the click loss goes on training in stage two
     patience: int = 2  # epochs in a row without progress that end a stage
     min_progress: float = 0.002  # the fall in validation loss, as a fraction, that is progress
-    min_click_progress: float = 0.02  # coarser, since the click loss goes on training in stage two
+    min_click_progress: float = 0.02
 
 
 PAPER = DarnnOptions(
-    embedding_size=256, hidden_size=512, dropout=0.5, learning_rate=0.001, batch_size=256
+    embedding_size=256,
+    hidden_size=512,
+    dropout=0.5,
+    learning_rate=0.001,
+    batch_size=256,
+    negatives=math.inf,
+    averaged=0,
+    max_click_epochs=30,
 )
 PRESETS = {"default": DarnnOptions(), "paper": PAPER}

@@ -1,4 +1,4 @@
-"""Two-stage training: the click loss until it converges, then both losses."""
+"""Two-stage training: the click loss, then both losses."""
 
 import copy
 import math
@@ -21,7 +21,7 @@ from touchline.models.darnn.optimizer import ClippedAdam
 from touchline.models.darnn.options import DarnnOptions
 from touchline.models.errors import TouchlineError
 from touchline.models.interface import Progress
-from touchline.models.journeys import Flags, Journeys
+from touchline.models.journeys import Flags, Ints, Journeys
 
 Stage = Literal["click", "conversion"]  # named for the loss that decides when it ends
 
@@ -43,7 +43,9 @@ def train_darnn(
 ) -> tuple[Darnn, dict[str, Any]]:
     """The model, and a record of its training. `validation` only decides when stages end."""
     vocabulary = Vocabulary.fit(training, options.max_values, options.min_count)
-    step_touches = np.minimum(training.lengths, MAX_TOUCHES).sum() / _batches(training, options)
+    step_touches = np.minimum(training.lengths, MAX_TOUCHES).sum() / _batches(
+        len(training), options
+    )
     target = choose_device(device, step_touches * options.hidden_size >= _GPU_CELLS)
     with _seeded(seed, target), _threads_for(options), full_precision():
         network = architecture(
@@ -94,10 +96,12 @@ class _Trainer:
         optimizer = ClippedAdam(
             self.network.parameters(), self.options.learning_rate, self.options.gradient_clip
         )
-        needed = self.options.min_click_progress if stage == "click" else self.options.min_progress
+        needed, most = self.options.min_progress, self.options.max_epochs
+        if stage == "click":
+            needed, most = self.options.min_click_progress, min(most, self.options.max_click_epochs)
         curve: list[dict[str, float]] = []
         best_loss, best_weights, stalls = math.inf, {}, 0
-        while stalls < self.options.patience and len(curve) < self.options.max_epochs:
+        while stalls < self.options.patience and len(curve) < most:
             training_loss, loss = self._train_epoch(stage, optimizer), self._validate(stage)
             if not math.isfinite(loss):
                 raise TouchlineError("Training diverged. Use a lower learning rate.")
@@ -114,15 +118,34 @@ class _Trainer:
 
     def _train_epoch(self, stage: Stage, optimizer: ClippedAdam) -> float:
         self.network.train()
-        count, batches = len(self.training), _batches(self.training, self.options)
+        drawn, kept = self._draw()
+        batches = _batches(len(drawn), self.options)
         packer, converted = self.learned_from
         total = torch.zeros((), device=self.device)
-        for chosen in np.array_split(torch.randperm(count).numpy(), batches):
+        for step, chosen in enumerate(np.array_split(drawn, batches), 1):
             batch = self._with_unknowns(packer.pack(chosen))
-            losses = self._losses(stage, batch, converted)
+            losses = self._losses(stage, batch, converted, shift=-math.log(kept))
             optimizer.step(torch.stack(list(losses.values())).sum() / len(chosen))
             total += losses[stage].detach()
-        return total.item() / count
+            if step > batches * (1 - self.options.averaged):
+                optimizer.remember()
+        optimizer.move_to_mean()
+        return total.item() / len(drawn)
+
+    def _draw(self) -> tuple[Ints, float]:
+        """An epoch's journeys, shuffled, and the share kept of those that did not convert.
+
+        Where conversions are rare, each further journey without one teaches little.
+        """
+        converted, options = self.training.converted, self.options
+        positives = int(converted.sum())
+        fewest = options.min_batches * options.batch_size
+        wanted = max(options.negatives * positives, fewest - positives)
+        kept = min(wanted / max(len(converted) - positives, 1), 1)
+        order = torch.randperm(len(converted)).numpy()
+        if kept < 1:
+            order = order[converted[order] | (torch.rand(len(order)).numpy() < kept)]
+        return order, kept
 
     @torch.no_grad()
     def _validate(self, stage: Stage) -> float:
@@ -132,14 +155,16 @@ class _Trainer:
         losses = [self._losses(stage, packer.pack(each), converted)[stage] for each in groups]
         return torch.stack(losses).double().sum().item() / len(self.validation)
 
-    def _losses(self, stage: Stage, batch: Batch, converted: Tensor) -> dict[Stage, Tensor]:
-        """Equations 5 and 7, summed over the batch."""
+    def _losses(
+        self, stage: Stage, batch: Batch, converted: Tensor, shift: float = 0
+    ) -> dict[Stage, Tensor]:
+        """Equations 5 and 7, summed over the batch. Sampling adds `shift` to the log-odds."""
         states = self.network.states(batch)
         losses: dict[Stage, Tensor] = {}
         if self.decoding:
             losses["click"] = _log_loss(self.decoding.click_logits(batch, states), batch.clicked)
         if stage == "conversion":
-            logits = self.network.attend(batch, states).conversion_logit
+            logits = self.network.attend(batch, states).conversion_logit + shift
             losses["conversion"] = _log_loss(logits, converted.take(batch.journeys))
         return losses
 
@@ -150,9 +175,9 @@ class _Trainer:
         return replace(batch, tokens=torch.cat([self.unknown.where(hidden, fields), gaps], 1))
 
 
-def _batches(training: Journeys, options: DarnnOptions) -> int:
+def _batches(journeys: int, options: DarnnOptions) -> int:
     """In an epoch."""
-    return min(len(training), max(options.min_batches, len(training) // options.batch_size))
+    return min(journeys, max(options.min_batches, journeys // options.batch_size))
 
 
 def _log_loss(logits: Tensor, labels: Tensor) -> Tensor:

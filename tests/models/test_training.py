@@ -102,6 +102,13 @@ def test_the_mean_probability_is_the_rate_before_sampling(kept):
     assert expected == pytest.approx(training.converted.sum(), rel=1e-4)
 
 
+def test_drawing_few_negatives_for_each_epoch_leaves_the_odds_right(unseen):
+    options = replace(TINY, batch_size=16, min_batches=8, negatives=0.5, max_epochs=12)
+    model = train(unseen, options).darnn
+    assert unseen.converted.mean() < 0.3
+    assert abs(model.intercept) < 0.5  # all that calibration had left to correct
+
+
 def test_the_papers_sizes_train():
     options = replace(PAPER, max_epochs=1, min_batches=1)
     model = train(SMALL.take(np.arange(70)), options).darnn
@@ -115,6 +122,16 @@ def test_the_optimizer_clips_and_descends():
     optimizer.step(weights.square().sum())
     # Two gradients of one size make two full steps; unclipped, the first would shrink the second.
     assert weights.tolist() == pytest.approx([298, -398], abs=0.01)
+
+
+def test_the_optimizer_moves_to_the_mean_of_what_it_remembered():
+    weights = torch.tensor([10.0], requires_grad=True)
+    optimizer = ClippedAdam([weights], learning_rate=1, clip=5)
+    for _ in range(3):
+        optimizer.step(weights.sum())
+        optimizer.remember()
+    optimizer.move_to_mean()
+    assert weights.item() == pytest.approx(8)
 
 
 @pytest.mark.parametrize(
