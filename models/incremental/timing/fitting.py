@@ -18,6 +18,7 @@ from touchline.models.journeys import Floats
 _STEPS_BY_ROUND = (25, 15, 10, 10, 10)  # at most
 _LOSS_A_TERM, _RETREATS = 0.5, 3
 _CONVERGED = 0.02  # of log-likelihood
+_MOMENTS_AT_ONCE = 4000
 
 
 def fit_timing(
@@ -70,26 +71,38 @@ class _Local(NamedTuple):
 
 
 class _Likelihood:
+    """Summed over parts of the moments, each small enough to stay in the processor's cache."""
+
     def __init__(self, exposure: Exposure, blocks: dict[str, slice]) -> None:
-        self._moments, self._blocks, self._count = exposure.moments, blocks, exposure.conversions
-        self._weights = exposure.days * exposure.mean_rate
-        self.centre: Floats = self._weights @ exposure.moments.baseline_terms / self._count
+        self._blocks, count = blocks, exposure.conversions
+        weights, size = exposure.days * exposure.mean_rate, len(exposure.moments)
+        parts = [slice(at, at + _MOMENTS_AT_ONCE) for at in range(0, size, _MOMENTS_AT_ONCE)]
+        self._moments = list(map(exposure.moments.part, parts))
+        self._weights = [weights[part] for part in parts]
+        self._conversions = [max(count - part.start, 0) for part in parts]  # which come first
+        sums = (w @ at.baseline_terms for w, at in zip(self._weights, self._moments, strict=True))
+        self.centre: Floats = np.sum(list(sums), axis=0) / count
 
-    def rate(self, vector: Floats) -> Rate:
-        return Rate(self._moments, Parameters(self._blocks, vector), self.centre)
+    def rate(self, vector: Floats) -> list[Rate]:
+        parameters = Parameters(self._blocks, vector)
+        return [Rate(at, parameters, self.centre) for at in self._moments]
 
-    def value(self, rate: Rate) -> float:
-        return float(rate.log[: self._count].sum() - self._expected(rate).sum())
+    def value(self, rates: list[Rate]) -> float:
+        return sum(
+            float(rate.log[:count].sum() - weights @ np.exp(rate.log))
+            for rate, weights, count in zip(rates, self._weights, self._conversions, strict=True)
+        )
 
-    def local(self, rate: Rate) -> _Local:
-        jacobian, expected = rate.jacobian(), self._expected(rate)
-        observed = jacobian[:, : self._count].sum(axis=1, dtype=np.float64)
-        jacobian *= (root := np.sqrt(expected).astype(np.float32))
-        information = (jacobian @ jacobian.T).astype(np.float64)
-        return _Local(self.value(rate), observed - jacobian @ root, information)
-
-    def _expected(self, rate: Rate) -> Floats:
-        return self._weights * np.exp(rate.log)
+    def local(self, rates: list[Rate]) -> _Local:
+        size = len(rates[0].parameters.vector)
+        gradient, information = np.zeros(size), np.zeros((size, size))
+        for rate, weights, count in zip(rates, self._weights, self._conversions, strict=True):
+            jacobian = rate.jacobian()
+            gradient += jacobian[:, :count].sum(axis=1, dtype=np.float64)
+            jacobian *= (root := np.sqrt(weights * np.exp(rate.log)).astype(np.float32))
+            gradient -= jacobian @ root
+            information += jacobian @ jacobian.T
+        return _Local(self.value(rates), gradient, information)
 
 
 def _maximise(

@@ -40,6 +40,16 @@ class Moments:
     def __len__(self) -> int:
         return len(self.baseline_terms)
 
+    def part(self, moments: slice) -> Moments:
+        """Its terms are stored column by column, as the derivatives read them."""
+        pairs = slice(*self.moment.searchsorted([moments.start, moments.stop]))
+        columns = (self.row, self.channel, self.campaign, self.clicked, self.age, self.log_repeats)
+        return Moments(
+            np.asfortranarray(self.baseline_terms[moments]),
+            self.moment[pairs] - moments.start,
+            *(column[pairs] for column in columns),  # type: ignore[arg-type]
+        )
+
     @cached_property
     def log_age(self) -> Floats:
         return np.log(self.age)
