@@ -32,7 +32,8 @@ class ClippedAdam:
     def move_to_mean(self) -> None:
         """Set the parameters to the mean of those remembered, in which the steps' noise cancels."""
         if isinstance(self._sum, Tensor):
-            means = (self._sum / self._remembered).split([p.numel() for p in self._parameters])
+            sizes = [each.numel() for each in self._parameters]
+            means = torch.split(self._sum / self._remembered, sizes)
             for parameter, mean in zip(self._parameters, means, strict=True):
                 parameter.copy_(mean.view_as(parameter))
         self._sum, self._remembered = 0.0, 0
