@@ -56,12 +56,9 @@ def attribute_paths(
     """Raises ChainTooLarge."""
     if unknown := [name for name in models or [""] if name not in PATH_MODELS]:
         raise UsageError(f"paths have no model {unknown[0]!r}; use {', '.join(PATH_MODELS)}")
-    names, chain = paths.channel.names, None
-    if "markov" in models:
-        if order == "auto":
-            order = best_order(Chain.from_paths(paths.unweighted(), highest_order(len(names))))
-        chain = Chain.from_paths(paths, order)
-    touches = (chain or Chain.from_paths(paths, 1)).touches()
+    names, touches = paths.channel.names, np.zeros(len(paths.channel.names))
+    for part in paths.slices():
+        touches += part.by_channel(part.per_touch(part.conversions + part.nulls))
     spent: dict[str, float] = defaultdict(float)
     for name, channel in matched_channels(spend, set(names), respell=True).items():
         spent[channel] += spend[name]
@@ -74,7 +71,11 @@ def attribute_paths(
         }
         for name in sorted({*names, *spent})
     }
-    if chain:
+    chain = None
+    if "markov" in models:
+        if order == "auto":
+            order = best_order(Chain.from_paths(paths.unweighted(), highest_order(len(names))))
+        chain = Chain.from_paths(paths, order)
         add_markov(channels, chain, _sum_over(paths, paths.lengths > 0), _untouched(paths))
     if {"markov", "shapley"} & set(models) and paths.conversions.any() and not paths.nulls.any():
         log.warning("every path converted; without total_null, markov and shapley say little")
@@ -134,7 +135,7 @@ def _untouched(paths: Paths) -> Credited:
 
 
 def _sum_over(paths: Paths, chosen: Flags) -> Credited:
-    return float(paths.conversions.sum(where=chosen)), float(paths.value.sum(where=chosen))
+    return float(paths.conversions[chosen].sum()), float(paths.value[chosen].sum())
 
 
 def _whole(count: float) -> float:
