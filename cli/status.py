@@ -42,6 +42,7 @@ def status(
     from touchline.cli.tables import chosen_models, print_json, print_summary
     from touchline.models.journeys import SECOND
     from touchline.streamer.namespace.status import StatusReader
+    from touchline.streamer.totals.spend import warn_of_left_out
 
     shown, view = chosen_models(models), flag.view_from(first_day, last_day, by)
     if every and not watch:
@@ -55,6 +56,8 @@ def status(
         summary, chain = reader.read(view)
         now = datetime.now(ZoneInfo(settings.timezone))
         title = f"{settings.namespace} at {now:%Y-%m-%d %H:%M:%S %Z}"
+        if not watch:
+            warn_of_left_out(summary["spend_left_out"])
         if out:
             from touchline.offline.analysis.findings import Findings
             from touchline.offline.results import save_findings

@@ -103,6 +103,8 @@ def footnotes(summary: Summary) -> Iterator[str]:
     for group in filter(summary.get, ("journeys", "events")):
         counts = (f"{n:,.12g} {name.replace('_', ' ')}" for name, n in summary[group].items())
         yield f"{group}: {', '.join(counts)}"
+    if left_out := summary.get("spend_left_out"):
+        yield f"spend outside the events' days, left out: {sum(left_out.values()):,.2f}"
     if (summary["markov_order"] or 1) > 1:
         yield f"Markov order: {summary['markov_order']}"
     if (margin := summary.get("margin", 1)) != 1:

@@ -17,6 +17,7 @@ from touchline.offline.replay.sources import Source
 from touchline.streamer.columnar.journeys import JourneyTable
 from touchline.streamer.engine.engine import Observer
 from touchline.streamer.settings import Settings
+from touchline.streamer.totals.spend import warn_of_left_out
 from touchline.streamer.totals.summary import Summary, View, describe_rejects, summarise_with_chain
 from touchline.streamer.totals.verdicts import has_value, judge
 
@@ -62,6 +63,7 @@ def analyse(
         raise TouchlineError(f"no event can be used: {cause}")
     warn_of_rejects(run)
     _warn_of_unjudged(summary)
+    warn_of_left_out(summary["spend_left_out"])
     if intervals:
         resampler.add_to(summary)
     check = check_data(totals, source.contents, source.spent)

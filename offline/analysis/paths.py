@@ -17,7 +17,8 @@ from touchline.models.markov.order import best_order
 from touchline.models.paths import Paths
 from touchline.models.rules import TIMELESS_RULES, path_credits
 from touchline.offline.analysis.findings import Findings
-from touchline.offline.spend.reading import matched_channels, read_spend
+from touchline.offline.spend.matching import matched_channels
+from touchline.offline.spend.reading import read_spend
 from touchline.streamer.events.event import MILLIONTHS, UNATTRIBUTED
 from touchline.streamer.events.feed import SCHEMA
 from touchline.streamer.settings import Settings

@@ -13,7 +13,7 @@ import polars as pl
 from touchline.models.errors import TouchlineError
 from touchline.offline.history.cohorts import COHORT_ROWS, Cohorts, SpilledCohort
 from touchline.offline.history.contents import Contents
-from touchline.offline.history.daily_spend import DailySpend, SpendRow
+from touchline.offline.history.daily_spend import DailySpend, SpendRow, with_usual_channels
 from touchline.offline.history.linking import FileLinks, erasure
 from touchline.offline.history.numbering import featureless
 from touchline.offline.history.observed import Observed
@@ -24,7 +24,8 @@ from touchline.offline.history.shared_orders import SharedOrders
 from touchline.offline.history.spill import Spill, SpilledLines, open_spill
 from touchline.offline.readers.event_files import read_parts
 from touchline.offline.readers.records import Lines, Part, Records
-from touchline.offline.spend.reading import matched_channels, read_spend
+from touchline.offline.spend.matching import following_campaigns, matched_channels
+from touchline.offline.spend.reading import read_spend
 from touchline.offline.spend.spent import Spent
 from touchline.offline.tables.opening import open_file
 from touchline.offline.tables.project import readings
@@ -74,6 +75,7 @@ class History:
         self._first_time = NEVER
         self._unseen_features = set(settings.features)
         self._channels: set[str] = set()
+        self._labels: set[tuple[str, str]] = set()
         self._has_conversions = False
         self._unread_flag: tuple[Path, str] | None = None
 
@@ -106,9 +108,13 @@ class History:
         if spend and self.spent:
             first_time = None if spend.needs_days or self._first_time == NEVER else self._first_time
             table = self.spent.rows
+            if self._for_replay:
+                table = following_campaigns(table, self._labels)
+                self.spent = replace(self.spent, rows=table)
             # Sent spend keeps its names, or sending it again by itself would double it.
             channels = matched_channels(set(table["channel"]), self._channels, self._for_replay)
-            table = table.with_columns(pl.col("channel").replace(channels))
+            table = table.with_columns(pl.col("channel", "usual_channel").replace(channels))
+            table = with_usual_channels(table)
             self._daily_spend.add_table(table, len(self._paths), first_time, self._until)
             self._paths.append(Path("--spend"))
         self._add_daily_spend()
@@ -176,6 +182,7 @@ class History:
         self.first_order = min(self.first_order, seen.first_order)
         self._unseen_features -= seen.features
         self._channels |= seen.channels
+        self._labels |= seen.labels
         self._has_conversions |= seen.has_conversions
         if seen.unread_flag:
             self._unread_flag = path, seen.unread_flag
@@ -193,9 +200,8 @@ class History:
         )
 
     def _add_daily_spend(self) -> None:
-        for file, daily_spend in groupby(
-            self._daily_spend.records(), key=lambda each: each[0].file
-        ):
+        records = sorted(self._daily_spend.records(), key=lambda each: each[0].file)
+        for file, daily_spend in groupby(records, key=lambda each: each[0].file):
             part = Records([], [])
             for row, record in daily_spend:
                 part.add(record, row.line)

@@ -57,6 +57,7 @@ class Observed:
     unread_flag: str | None = None
     features: set[str] = field(default_factory=set)
     channels: set[str] = field(default_factory=set)
+    labels: set[tuple[str, str]] = field(default_factory=set)  # touches' channels and campaigns
     has_conversions: bool = False
     first_time: int = NEVER  # of touches and conversions
     last_time: int = -1
@@ -75,7 +76,8 @@ def observe(rows: Checked, counts: Flags, calendar: Calendar) -> Observed:
     labels, packs = (
         np.unique(codes[is_touch]).tolist() for codes in (decoded.label, decoded.features)
     )
-    found.channels = {label[0] for code in labels if (label := decoded.labels[code])}
+    found.labels = {label for code in labels if (label := decoded.labels[code])}
+    found.channels = {channel for channel, _ in found.labels}
     found.features = {name for code in packs for name in unpack_features(decoded.packs[code])}
     found.has_conversions = bool((is_usable & (kind == CONVERSION)).any())
     if len(times := time[counts & (kind <= CONVERSION)]):

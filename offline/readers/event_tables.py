@@ -21,7 +21,7 @@ from touchline.offline.tables.opening import InputFile
 from touchline.offline.tables.reading import read_table
 from touchline.streamer.events.decoding import KINDS
 from touchline.streamer.events.event import Rejected
-from touchline.streamer.events.fields import MAX_RECORD_BYTES, NO_FEATURES, Fields
+from touchline.streamer.events.fields import MAX_RECORD_BYTES, NO_FEATURES, SPEND_FIELDS, Fields
 from touchline.streamer.events.times import format_time, time_or_none
 from touchline.streamer.settings import Settings
 
@@ -111,7 +111,11 @@ class _Rows(NamedTuple):
     features_matter: bool
 
     def read(self) -> Records:
-        frame = self.frame
+        # On a touch, an `account` is a person's, and must not be passed on.
+        is_spend = "type" in self.frame and pl.col("type").str.to_lowercase() == "spend"
+        frame = self.frame.with_columns(
+            pl.when(is_spend).then(name).alias(name) for name in SPEND_FIELDS if name in self.frame
+        )
         names = (name for name in Fields.__struct_fields__ if name != "features")
         columns = [frame[name].to_list() if name in frame else repeat(None) for name in names]
         written = list(map(Fields, *columns, self._features(), strict=False))

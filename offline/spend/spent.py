@@ -7,6 +7,21 @@ import polars as pl
 
 from touchline.streamer.formats.campaigns import Campaign
 
+# A text that is unknown is "".
+SCHEMA = pl.Schema(
+    {
+        "day": pl.Date,  # null in a file that has none
+        "platform": pl.String,
+        "account": pl.String,
+        "channel": pl.String,
+        "campaign": pl.String,
+        "campaign_id": pl.String,
+        "usual_channel": pl.String,  # that of its platform and type, unless the user named one
+        "cost": pl.Int64,  # in millionths
+        "file": pl.Int32,  # a place in `Spent.files`
+    }
+)
+
 
 @dataclass(frozen=True)
 class SpendFile:
@@ -23,10 +38,6 @@ class SpendFile:
 
 @dataclass(frozen=True)
 class Spent:
-    """`rows` has `day` (null in a file with none), `platform`, `account`, `channel`, `campaign`,
-    `cost` in millionths, and `file`, which is a place in `files`. A text that is unknown is "".
-    """
-
-    rows: pl.DataFrame
+    rows: pl.DataFrame  # see SCHEMA
     files: list[SpendFile]
     campaigns: list[Campaign]

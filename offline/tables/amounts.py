@@ -3,9 +3,9 @@
 import polars as pl
 
 from touchline.offline.tables.conventions import Convention
+from touchline.offline.tables.currencies import SYMBOLS
 from touchline.streamer.settings import Settings
 
-_SYMBOLS = {"USD": r"\$", "CAD": r"\$", "AUD": r"\$", "EUR": "€", "GBP": "£", "INR": "₹"}
 _GAP = r"[\s'’]"  # noqa: RUF001 (the Swiss thousands mark)
 _PLAIN = r"^-?([0-9]+(\.([0-9]{1,2}|[0-9]{4,}))?|0\.[0-9]+)$"  # not 1.234, which may be 1234
 _WITH_POINT = rf"^-?(\d*|[1-9]\d{{0,2}}((,\d\d)*(,\d{{3}})+|({_GAP}\d{{3}})+))(\.\d+)?$"
@@ -17,7 +17,8 @@ class Amounts:
 
     def __init__(self, settings: Settings) -> None:
         # Another currency's symbol stays, so that the amount is never added as it is.
-        own = f"(?:{settings.currency}|{_SYMBOLS.get(settings.currency, settings.currency)})"
+        spellings = sorted((settings.currency, *SYMBOLS.get(settings.currency, ())), key=len)
+        own = f"(?:{'|'.join(map(pl.escape_regex, reversed(spellings)))})"
         self._own_currency = rf"^{own}\s*|\s*{own}$"
         self._mark = Convention(
             settings.decimal_mark,

@@ -8,6 +8,7 @@ from functools import lru_cache
 import polars as pl
 
 from touchline.offline.tables.conventions import Convention
+from touchline.offline.tables.months import date_words
 from touchline.streamer.settings import Settings
 
 _STANDARD = r"^(\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?|\d+(\.\d+)?)$"
@@ -16,7 +17,7 @@ _PARTS = (
     r"(?:(?:,?\s+(?:at\s+)?|T)(?<hour>\d\d?)(?<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?)\s*(?<half>[ap]m)?"
     r"\s*(?<utc>Z|UTC|GMT)?\s*(?<offset>[+-]\d\d(?::?\d\d)?)?)?$"
 )
-_EITHER_ORDER = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%Y %m %d")
+_EITHER_ORDER = ("%d %b %Y", "%b %d %Y", "%d %b %y", "%Y %m %d")
 _FORMATS = {
     "dmy": (*_EITHER_ORDER, "%d %m %Y", "%d %m %y"),
     "mdy": (*_EITHER_ORDER, "%m %d %Y", "%m %d %y"),
@@ -26,7 +27,8 @@ _FORMATS = {
 class Dates:
     """Reads one file's times. Any other text is left as it is, for the caller to refuse."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, usual_order: str | None = None) -> None:
+        self._usual_order = usual_order
         self._order = Convention(
             settings.date_order,
             "the day or the month may come first; say which with --date-order dmy or "
@@ -63,7 +65,9 @@ class Dates:
         )
         dotted = written.str.contains(r"^\d\d?\.")  # those who write dots put the day first
         doubtful = dmy != mdy
-        order = self._order.decide(doubtful, "dmy" if dotted.filter(doubtful).all() else None)
+        order = self._order.decide(
+            doubtful, "dmy" if dotted.filter(doubtful).all() else self._usual_order
+        )
         return mdy.fill_null(dmy) if order == "mdy" else dmy.fill_null(mdy)
 
 
@@ -71,7 +75,7 @@ class Dates:
 def _day(written: str, order: str) -> str | None:
     if re.fullmatch(r"\d\d-\d\d-\d\d", written):  # the year may be at either end
         return None
-    words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", written)))
+    words = " ".join(date_words(written))
     for spelling in _FORMATS[order] if words.count(" ") == 2 else ():
         with suppress(ValueError):
             return datetime.strptime(words, spelling).date().isoformat()

@@ -14,7 +14,7 @@ from pathlib import Path
 import polars as pl
 
 from touchline.models.errors import TouchlineError
-from touchline.offline.tables.columns import LINE, TITLE_LINES, Chunk, Column, best_header, locate
+from touchline.offline.tables.columns import LINE, Choice, Chunk, Column, down_to_header, locate
 from touchline.offline.tables.opening import InputFile
 
 _DELIMITERS = ",;\t|"
@@ -24,19 +24,25 @@ _CHUNK_ROWS = 32_768
 _SHORT_TEXT = 100_000  # is not worth importing Arrow for
 
 
-def read_delimited(source: InputFile, columns: Sequence[Column], encoding: str) -> Iterator[Chunk]:
+def read_delimited(
+    source: InputFile, columns: Sequence[Column], encoding: str, choose: Choice | None = None
+) -> Iterator[Chunk]:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_LINE))
     blocks, top = source.text(_LONGEST_LINE, encoding, "strict"), list[str]()
-    for some in _line_blocks(source.path, blocks, 1):
-        if len(top := top + some) >= TITLE_LINES:
-            break
-    header_line, delimiter, headers = _find_header(top[:TITLE_LINES], columns)
-    places = locate(source.path, headers, columns)
+
+    def kept_lines() -> Iterator[str]:
+        for some in _line_blocks(source.path, blocks, 1):
+            top.extend(some)
+            yield from some
+
+    _, above, way = down_to_header(kept_lines(), _splits, columns)
+    delimiter, headers = _DELIMITERS[way], _splits(top[above] if top else "")[way]
+    title = [text.replace('"', "").strip(f"{delimiter} \r\n") for text in top[:above]]
+    places = locate(source.path, headers, choose(headers, title) if choose else columns)
     width = len(headers)
     written = {name: headers[place] for name, place in places.items()}
-    title = [text.replace('"', "").strip(f"{delimiter} \r\n") for text in top[: header_line - 1]]
 
-    line, blocks = header_line + 1, chain(["".join(top[header_line:])], blocks)
+    line, blocks = above + 2, chain(["".join(top[above + 1 :])], blocks)
     while text := "".join(taken := _enough(blocks)):
         if (frame := _plain_rows(text, delimiter, width, places)) is None:
             blocks = chain(taken, blocks)
@@ -50,6 +56,7 @@ def read_delimited(source: InputFile, columns: Sequence[Column], encoding: str) 
         cells: list[str] = []
         numbers: list[int] = []
         broken: dict[int, str] = {}
+        broken_cells: dict[int, list[str]] = {}
         first_line = line
         try:
             for row in islice(rows, _CHUNK_ROWS):
@@ -62,6 +69,7 @@ def read_delimited(source: InputFile, columns: Sequence[Column], encoding: str) 
                 elif next_line > line + 1:  # it may have swallowed the rows below it
                     raise csv.Error(f"a quoted cell runs on to line {next_line - 1}")
                 else:
+                    broken_cells[line] = row
                     broken[line] = (
                         f"the row has {len(row)} fields but the header has {width}; add the "
                         f"missing ones or quote those holding {delimiter!r}: "
@@ -74,7 +82,7 @@ def read_delimited(source: InputFile, columns: Sequence[Column], encoding: str) 
             return
         found = [pl.Series(name, cells[at::width], pl.String) for name, at in places.items()]
         frame = pl.DataFrame([*found, pl.Series(LINE, numbers, pl.Int64)])
-        yield Chunk(frame, broken, delimiter, written, title)
+        yield Chunk(frame, broken, delimiter, written, title, broken_cells)
 
 
 def _enough(blocks: Iterator[str]) -> list[str]:
@@ -123,18 +131,10 @@ def _line_blocks(path: Path, blocks: Iterable[str], line: int) -> Iterator[list[
         yield lines
 
 
-def _find_header(top: list[str], columns: Sequence[Column]) -> tuple[int, str, list[str]]:
-    """The line, delimiter and cells of the header row."""
-    tried = [(line, mark) for line in range(len(top)) for mark in _DELIMITERS]
-    if not tried:
-        return 0, ",", []
-    line, mark = tried[best_header((_cells(top[line], mark) for line, mark in tried), columns)]
-    return line + 1, mark, _cells(top[line], mark)
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    rows = csv.reader([line[:_LONGEST_HEADER]], delimiter=delimiter, skipinitialspace=True)
-    return next(rows, [])
+def _splits(line: str) -> list[list[str]]:
+    start = [line[:_LONGEST_HEADER]]
+    readers = (csv.reader(start, delimiter=mark, skipinitialspace=True) for mark in _DELIMITERS)
+    return [next(rows, []) for rows in readers]
 
 
 def _bad_quote(path: Path, line: int, error: csv.Error) -> TouchlineError:

@@ -16,13 +16,12 @@ def mapped(columns: Sequence[Column], column_map: Mapping[str, str]) -> list[Col
 
     Raises UsageError for a name that nothing reads.
     """
-    known = {plain(prefix + name) for name in SPEND_NAMES for prefix in ("", SPEND)}
     headers = {}
     for ours, theirs in column_map.items():
         try:
             headers[column_named(columns, ours, f"--map {ours}={theirs}").name] = theirs
         except UsageError:
-            if plain(ours) not in known:
+            if not plain(ours).startswith(plain(SPEND)) and plain(ours) not in SPEND_NAMES:
                 raise
     return [renamed(c, headers[c.name]) if c.name in headers else c for c in columns]
 

@@ -7,21 +7,23 @@ from pathlib import Path
 import polars as pl
 
 from touchline.models.errors import TouchlineError
-from touchline.offline.tables.columns import LINE, Chunk, Column, Holds, locate
+from touchline.offline.tables.columns import LINE, Choice, Chunk, Column, Holds, locate
 from touchline.offline.tables.opening import InputFile
 
 _CHUNK_ROWS = 65_536
 
 
-def read_parquet(source: InputFile, columns: Sequence[Column]) -> Iterator[Chunk]:
+def read_parquet(
+    source: InputFile, columns: Sequence[Column], choose: Choice | None = None
+) -> Iterator[Chunk]:
     try:
         if source.path.is_file() and not source.gzipped:
-            yield from _chunks(source.path, source.path, columns)
+            yield from _chunks(source.path, source.path, columns, choose)
             return
         with tempfile.NamedTemporaryFile(prefix="touchline-") as copy:  # its index is at the end
             copy.writelines(source.blocks)
             copy.flush()
-            yield from _chunks(source.path, Path(copy.name), columns)
+            yield from _chunks(source.path, Path(copy.name), columns, choose)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         cause = str(error).partition("\n")[0]
         raise TouchlineError(
@@ -29,9 +31,12 @@ def read_parquet(source: InputFile, columns: Sequence[Column]) -> Iterator[Chunk
         ) from None
 
 
-def _chunks(path: Path, stored: Path, columns: Sequence[Column]) -> Iterator[Chunk]:
+def _chunks(
+    path: Path, stored: Path, columns: Sequence[Column], choose: Choice | None
+) -> Iterator[Chunk]:
     scan = pl.scan_parquet(stored.absolute(), glob=False, hive_partitioning=False)
     headers = scan.collect_schema().names()
+    columns = choose(headers, ()) if choose else columns
     places = locate(path, headers, columns)
     scan = scan.select(pl.nth(place).alias(name) for name, place in places.items())
     written = {name: headers[place] for name, place in places.items()}
@@ -53,6 +58,8 @@ def as_text(path: Path | str, cells: pl.Series, column: Column) -> pl.Series:
         return cells.struct.json_encode().zip_with(
             cells.is_not_null(), pl.Series([None], dtype=pl.String)
         )
+    if column.holds is Holds.ANYTHING and (dtype.is_nested() or dtype in (pl.Binary, pl.Duration)):
+        return pl.repeat(None, len(cells), dtype=pl.String, eager=True).alias(cells.name)
     if dtype.is_nested():
         raise TouchlineError(f"{path}: {column.name} holds {dtype}; save it as text or a struct")
     if dtype.is_float() and column.holds in (Holds.ID, Holds.TEXT):

@@ -8,7 +8,7 @@ import polars as pl
 
 from touchline.models.errors import TouchlineError
 from touchline.offline.tables.amounts import Amounts
-from touchline.offline.tables.columns import LINE, Chunk, Column, Holds
+from touchline.offline.tables.columns import LINE, Choice, Chunk, Column, Holds
 from touchline.offline.tables.conventions import Unclear
 from touchline.offline.tables.dates import Dates
 from touchline.offline.tables.delimited import read_delimited
@@ -28,15 +28,20 @@ def read_table(source: InputFile, columns: Sequence[Column], settings: Settings)
     Spelling is mended but nothing is checked: a cell that is no amount or time comes as written.
     Raises TouchlineError for a missing column, and for a cell that could be read two ways.
     """
-    wanted = columns_to_read(columns, settings.source)
-    if source.layout == "parquet":
-        chunks = read_parquet(source, wanted)
-    elif source.layout == "xlsx":
-        chunks = read_workbook(source, wanted, settings.sheet)
-    else:
-        chunks = read_delimited(source, wanted, settings.encoding)
+    chunks = read_cells(source, columns_to_read(columns, settings.source), settings)
     chunks = (described(chunk, columns, settings.source) for chunk in chunks)
     return mend(chunks, f"{source.path}, line", columns, settings)
+
+
+def read_cells(
+    source: InputFile, columns: Sequence[Column], settings: Settings, choose: Choice | None = None
+) -> Iterator[Chunk]:
+    """The cells as written. With `choose`, `columns` serve only to find the header."""
+    if source.layout == "parquet":
+        return read_parquet(source, columns, choose)
+    if source.layout == "xlsx":
+        return read_workbook(source, columns, settings.sheet, choose)
+    return read_delimited(source, columns, settings.encoding, choose)
 
 
 def mend(
@@ -75,7 +80,7 @@ def _mended(
 ) -> pl.Series:
     if delimiter and holds in (Holds.TEXT, Holds.ID):
         cells = unescaped(cells)
-    if holds is Holds.TEXT:
+    if holds in (Holds.TEXT, Holds.ANYTHING):
         return cells
     if holds is Holds.AMOUNT:
         return cells if delimiter is None else amounts.plain(cells, delimiter)

@@ -13,11 +13,11 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from touchline.models.errors import TouchlineError
 from touchline.offline.tables.columns import (
     LINE,
-    TITLE_LINES,
+    Choice,
     Chunk,
     Column,
     Holds,
-    best_header,
+    down_to_header,
     header_fit,
     locate,
 )
@@ -31,7 +31,7 @@ _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, UnicodeD
 
 
 def read_workbook(
-    source: InputFile, columns: Sequence[Column], name: str | None
+    source: InputFile, columns: Sequence[Column], name: str | None, choose: Choice | None = None
 ) -> Iterator[Chunk]:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(unpacked(source)))
@@ -41,7 +41,9 @@ def read_workbook(
             f"{source.path} cannot be read as an xlsx workbook ({error}); save it again, or "
             "unpack it if it is a zip archive"
         ) from None
-    *title, headers = _down_to_header(sheet, columns)
+    *above, headers = _down_to_header(sheet, columns)
+    title = [" ".join(row).strip() for row in above]
+    columns = choose(headers, title) if choose else columns
     places = locate(f"{source.path}, sheet {sheet.name!r},", headers, columns)
     rows = enumerate(sheet.iter_rows() if sheet.height else (), 1)
     filled = (row for row in islice(rows, len(title) + 1, None) if any(map(_is_filled, row[1])))
@@ -56,7 +58,7 @@ def read_workbook(
             frame.with_columns(pl.Series(LINE, [line for line, _ in part], pl.Int64)),
             delimiter="",
             headers={name: headers[place] for name, place in places.items()},
-            title=[" ".join(row) for row in title],
+            title=title,
         )
 
 
@@ -88,9 +90,9 @@ def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
 
 
 def _down_to_header(sheet: CalamineSheet, columns: Sequence[Column]) -> list[list[str]]:
-    rows = islice(sheet.iter_rows(), TITLE_LINES) if sheet.height else ()
-    top = [[str(cell) for cell in row] for row in rows] or [[]]
-    return top[: best_header(top, columns) + 1]
+    rows = (list(map(str, row)) for row in (sheet.iter_rows() if sheet.height else [[]]))
+    top, index, _ = down_to_header(rows, lambda cells: [cells], columns)
+    return top[: index + 1]
 
 
 def _is_filled(cell: object) -> bool:

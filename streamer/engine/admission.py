@@ -25,6 +25,7 @@ from touchline.streamer.events.event import (
 from touchline.streamer.events.fields import MAX_RECORD_BYTES
 from touchline.streamer.events.notes import Device, Forward, Move, Report, Ruling
 from touchline.streamer.events.refusals import read_refusal
+from touchline.streamer.events.spend import payer_named
 from touchline.streamer.events.times import format_time
 from touchline.streamer.events.user_ids import (
     ERASED,
@@ -40,10 +41,10 @@ from touchline.streamer.totals.keys import REJECTS, TIMELESS
 FUTURE_TOLERANCE = HOUR
 
 
-def from_the_future(time: int, received_at: int) -> Rejected:
+def from_the_future(time: int, received_at: int, field: str = "timestamp") -> Rejected:
     return Rejected(
         "future",
-        f"timestamp {format_time(time)} is over an hour ahead of its arrival at "
+        f"{field} {format_time(time)} is over an hour ahead of its arrival at "
         f"{format_time(received_at)}; check the sender's clock, time zone and unit",
     )
 
@@ -126,7 +127,11 @@ class Admission:
 
     def _handle_event(self, item: int, key: UserKey, user_id: str, event: Event) -> int:
         if event.kind == SPEND:
-            self._transaction.set_spend(event, self._inbox.origin(item).received_at)
+            received_at = self._inbox.origin(item).received_at
+            # No later export could replace one from the future.
+            if (made := payer_named(event.refers_to).exported_at) > received_at + FUTURE_TOLERANCE:
+                raise from_the_future(made, received_at, "exported_at")
+            self._transaction.set_spend(event, received_at)
             self._count_event(True)
         elif event.kind == ERASE:
             is_new = self._transaction.ask_erasure(key, event.time)

@@ -9,9 +9,10 @@ from touchline.streamer.engine.loaded import LoadedUsers
 from touchline.streamer.engine.revision import Context, UserRevision
 from touchline.streamer.events.event import Event
 from touchline.streamer.events.feed import Message
+from touchline.streamer.events.spend import payer_named
 from touchline.streamer.events.times import NEVER, Calendar
 from touchline.streamer.events.user_ids import UserKey
-from touchline.streamer.state.daily_spend import DailySpend, replace_daily_spend
+from touchline.streamer.state.daily_spend import DailySpend, Lump, replace_daily_spend
 from touchline.streamer.state.erasures import Erasure
 from touchline.streamer.state.partition import Update
 from touchline.streamer.state.users import RareState
@@ -76,8 +77,8 @@ class Transaction:
     def set_spend(self, event: Event, received_at: int) -> None:
         self._require_admitting()
         of = self._calendar.day(event.time), event.channel, event.campaign
-        if received_at >= self._daily_spend.get(of, (0, 0))[1]:
-            self._daily_spend[of] = event.amount, received_at
+        lump = Lump(payer_named(event.refers_to), event.amount, received_at)
+        self._daily_spend.setdefault(of, []).append(lump)
 
     def ask_erasure(self, key: UserKey, time: int) -> bool:
         """List an erasure for the next `Settled`. Returns False for a duplicate."""

@@ -47,6 +47,7 @@ from touchline.streamer.events.fields import (
     parse_fields,
     unusable,
 )
+from touchline.streamer.events.spend import Payer, payer_name
 from touchline.streamer.events.times import parse_times, time_or_none
 from touchline.streamer.events.user_ids import id_of_order
 from touchline.streamer.settings import Settings
@@ -183,6 +184,7 @@ class Decoder:
             if fields.cost is None or not str(fields.cost).strip():
                 raise missing("cost")
             event.amount = self._money(fields.cost, "cost", fields.currency)
+            event.refers_to = payer_name(self._payer(fields))
             return event.channel
         elif event.kind == IDENTIFY:
             event.refers_to = needed_text(fields.anonymous_id, "anonymous_id")
@@ -197,6 +199,19 @@ class Decoder:
             value = "" if fields.value is None else str(fields.value).strip()
             event.amount = self._money(value, "value", fields.currency) if value else WHOLE_ORDER
         return user_id
+
+    def _payer(self, fields: Fields) -> Payer:
+        texts = {name: getattr(fields, name) for name in ("platform", "account", "report")}
+        for name, text in texts.items():
+            if not isinstance(text, str | int | None):
+                raise unusable(name, text, "write text or a whole number")
+        platform, account, report = (checked_text(text, name) for name, text in texts.items())
+        written, exported_at = fields.exported_at, None
+        if isinstance(written, str | int | float):
+            exported_at = time_or_none(written, self._zone)
+        if exported_at is None and written not in (None, ""):
+            raise unusable("exported_at", written, "write it as a timestamp is written")
+        return Payer(platform.casefold(), account, exported_at or 0, report)
 
     def content_id(self, fields: Fields) -> str:
         """The id that the event has if it is given none, whatever its currency is worth."""

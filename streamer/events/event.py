@@ -27,7 +27,8 @@ class Event(msgspec.Struct, array_like=True, gc=False):
     channel: str = ""
     campaign: str = ""
     features: str = ""  # see `pack_features`
-    refers_to: str = ""  # a click's impression or visit, a refund's conversion, or an id to link
+    # A click's impression or visit, a refund's conversion, an id to link, or the payer of spend.
+    refers_to: str = ""
     via: bytes | None = None  # the linked ids that it has come through; see `user_ids.Hop`
     order_id: str = ""
     priority: int = 0  # of a click, or of a conversion's value, among its copies

@@ -37,8 +37,15 @@ class Fields(msgspec.Struct, omit_defaults=True, gc=False):
     conversion_id: str | int | None = None
     order_id: str | int | None = None
     priority: str | int | None = None
+    # Only spend reads these. Any other event may hold anything under the same names.
+    platform: Any = None
+    account: Any = None
+    exported_at: Any = None
+    report: Any = None
     features: msgspec.Raw = NO_FEATURES  # parsed separately, since the same few values recur
 
+
+SPEND_FIELDS = ("platform", "account", "exported_at", "report")
 
 _parse_json = msgspec.json.Decoder(Fields).decode
 _parse_features = msgspec.json.Decoder(dict[str, Any] | None).decode

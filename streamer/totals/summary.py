@@ -22,6 +22,7 @@ from touchline.streamer.totals.columns import Columns
 from touchline.streamer.totals.figures import Order, add_markov, at_order
 from touchline.streamer.totals.keys import Key, Totals
 from touchline.streamer.totals.rows import DAY, FIRST_NAME, Rows
+from touchline.streamer.totals.spend import spend_within, without_old_exports
 from touchline.streamer.totals.unseen import Unseen
 from touchline.streamer.totals.verdicts import MOST_UNSCORED, has_value, judge
 
@@ -57,7 +58,9 @@ def summarise_with_chain(
 ) -> tuple[Summary, Chain | None]:
     """`effects` are those of the model that scores. A chain that is too large is left out."""
     totals = Columns.of(totals) if isinstance(totals, Totals) else totals
+    totals = without_old_exports(totals)
     shown = totals.within(view.days)
+    shown, spend_left_out = spend_within(shown, _days_of_spend(shown, view))
 
     def by_name(kind: str) -> dict[Any, int]:
         return {name: amount for (name,), amount in shown.sums(kind, FIRST_NAME).items()}
@@ -103,6 +106,7 @@ def summarise_with_chain(
         "days": {"from": day_name(days[0]), "to": day_name(days[-1]), "count": len(days)}
         if days
         else None,
+        "spend_left_out": spend_left_out,
         "margin": view.margin,
         "next_test": next_test,
         "channels": channels,
@@ -120,6 +124,13 @@ def days_with_data(
 ) -> range:
     days = [day for kind in of_kinds for (day,) in totals.sums(kind, DAY)]
     return range(min(days), max(days) + 1) if days else range(0)
+
+
+def _days_of_spend(shown: Columns, view: View) -> range:
+    """No return can be set against spend from before or after the events, unless that is asked."""
+    covered = days_with_data(shown, (kinds.TOUCHES, kinds.CONVERTED[0])) or view.days
+    first = view.days if view.first_day else covered
+    return range(first.start, (view.days if view.last_day else covered).stop)
 
 
 def _chain(totals: Columns) -> Chain:

@@ -20,12 +20,14 @@ from touchline.streamer.totals import keys as kinds
 from touchline.streamer.totals.columns import Columns
 from touchline.streamer.totals.keys import Totals
 from touchline.streamer.totals.rows import DAY, FIRST_NAME
+from touchline.streamer.totals.spend import without_old_exports
 
 _CHANNEL, _CAMPAIGN, _MODEL = range(FIRST_NAME, FIRST_NAME + 3)  # places in keys
 _POOLS = (BASELINE, UNATTRIBUTED)
 
 
 def activity_of(totals: Columns) -> Activity:
+    totals = without_old_exports(totals)
     spend, touches = (totals.rows(kind, width=_MODEL) for kind in (kinds.SPEND, kinds.TOUCHES))
     keys = np.hstack([spend.keys[:_MODEL], touches.keys[:_MODEL]])
     return Activity(

@@ -6,8 +6,6 @@ from datetime import date, timedelta
 import pytest
 
 from touchline.models.errors import TouchlineError
-from touchline.offline.spend.reading import read_spend
-from touchline.streamer.settings import Settings
 
 FIRST, SECOND, THIRD = (date(2026, 3, day) for day in (1, 2, 3))
 PLAIN = "day,channel,campaign,cost\n2026-03-01,NA,007,1.5\n2026-03-01,NA,007,2\n2026-03-02,tv,,9\n"
@@ -27,18 +25,6 @@ META = """Reporting starts,Reporting ends,Campaign name,Amount spent (SEK)
 """
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(*contents, channel=None, **settings):
-        paths = [tmp_path / f"{at}.csv" for at in range(len(contents))]
-        for path, content in zip(paths, contents, strict=True):
-            path.write_bytes(content.encode() if isinstance(content, str) else content)
-        spend = read_spend([(channel, p) if channel else p for p in paths], Settings(**settings))
-        return spend.rows.select("day", "channel", "campaign", "cost").rows()
-
-    return read
-
-
 @pytest.mark.parametrize(
     "content",
     [
@@ -52,14 +38,6 @@ def read(tmp_path):
 )
 def test_a_plain_table_is_summed_by_key(read, content):
     assert read(content) == PLAIN_ROWS
-
-
-def test_the_later_file_stands(read):
-    assert read(PLAIN, PLAIN) == PLAIN_ROWS
-    later = "day,channel,cost\n2026-03-02,tv,4\n2026-03-03,tv,5\n"
-    assert [row[3] for row in read(PLAIN, later)] == [3_500_000, 4_000_000, 5_000_000]
-    undated = "channel,cost\ntv,1\ntv,2\n"
-    assert read(undated, undated) == [(None, "tv", "", 3_000_000)]
 
 
 def test_a_time_falls_on_the_day_of_the_timezone_setting(read):

@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from datetime import date
 from itertools import permutations
 
 import pytest
@@ -154,7 +155,7 @@ def test_the_last_lump_of_spend_stands_beside_the_touches_costs():
     driver.restart()
     summary = driver.send_each(
         spend(0, 40), spend(0, 40), spend(300, 2), spend(1, 9, channel="radio")
-    ).summary()
+    ).summary(first_day=date.min, last_day=date.max)
     assert {name: each["spend"] for name, each in summary["channels"].items()} == {
         "tv": 50,
         "radio": 9,

@@ -1,0 +1,157 @@
+"""One spend file as checked rows, each with its days, owner, channel and cost."""
+
+import re
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import lru_cache
+from pathlib import Path
+
+import polars as pl
+
+from touchline.models.errors import TouchlineError
+from touchline.offline.spend.cells import Cells
+from touchline.offline.spend.costs import currencies, millionths
+from touchline.offline.spend.days import FIRST, LAST, Days
+from touchline.offline.spend.layouts import LAYOUTS, PLAIN, platform_in, platform_named
+from touchline.offline.spend.periods import Period
+from touchline.offline.spend.preamble import Preamble, read_preamble
+from touchline.offline.spend.spent import SpendFile
+from touchline.offline.spend.total_rows import AMOUNT, WHEN, without_totals
+from touchline.offline.tables.columns import Holds, plain
+from touchline.offline.tables.described import kept
+from touchline.offline.tables.reading import mend
+from touchline.offline.tables.strict import refuse
+from touchline.streamer.events.event import NOT_CHANNELS
+from touchline.streamer.events.fields import MAX_TEXT
+from touchline.streamer.formats.channels import Channels
+from touchline.streamer.formats.platforms import channel_of_type
+from touchline.streamer.settings import Settings
+
+_TEXTS = ("platform", "account", "account_id", "channel", "campaign", "campaign_id")
+_TIKTOK_TOTAL = r"^Total of \d+ results?$"
+
+
+@dataclass(frozen=True)
+class Report:
+    """`rows` has _TEXTS ("" if unknown), `usual_channel`, `first`, `last` and `cost`."""
+
+    file: SpendFile
+    rows: pl.DataFrame
+    range: Period | None
+    made: date | None
+    headers: frozenset[str]
+    unused_map: set[str]
+
+
+def read_report(path: Path, channel: str | None, settings: Settings) -> Report:
+    """`channel` is that of all its rows. Raises TouchlineError."""
+    cells, place = Cells(path, settings), f"{path}, line"
+    preamble, headers = read_preamble(cells.table.title), cells.table.headers
+    days = Days(cells, preamble, settings)
+    read = days.added_to(_mended(cells, preamble, settings))
+    platform = _platform(cells, read)
+    amount = pl.col("cost").fill_null("0").cast(pl.Float64, strict=False).fill_nan(None)
+    when = pl.col(FIRST).cast(pl.String) + pl.col(LAST).cast(pl.String)
+    parts = without_totals(
+        read.with_columns(amount.alias(AMOUNT), when.alias(WHEN)), bool(platform)
+    )
+    rows = days.checked(kept(parts))
+
+    named = platform or platform_in(path)
+    if channel and channel.strip():
+        rows = rows.with_columns(channel=pl.lit(channel.strip()))
+    is_social = any(each.is_social and each.platform == named for each in LAYOUTS)
+    if "channel" in rows:
+        _check_channels(place, rows)
+    elif not (platform or is_social or "platform" in rows):
+        raise TouchlineError(
+            f"{path} names no channel; give it as --spend CHANNEL={path}, or name its column with "
+            "--map spend.channel=COLUMN"
+        )
+    if cells.layout is not PLAIN and "platform" in headers and "platform" not in cells.map:
+        rows = rows.drop("platform")  # where an ad was shown, as Instagram is for Meta
+    rows = _with_channels(_with_owners(rows, named, preamble, settings), settings)
+    for text in _TEXTS:
+        too_long = pl.col(text).str.len_chars() > MAX_TEXT
+        refuse(place, rows, too_long, text, f"shorten it to {MAX_TEXT} characters")
+    cost = millionths(place, rows, headers.get("cost", ""), settings)
+    platforms = rows["platform"].unique()
+    counts = read.height, read.height - parts.height, parts.height - rows.height
+    return Report(
+        SpendFile(path, settings.source.name, platforms[0] if len(platforms) == 1 else "", *counts),
+        rows.select(*_TEXTS, "usual_channel", first=FIRST, last=LAST, cost=cost),
+        days.range,
+        days.made,
+        frozenset(map(plain, headers.values())),
+        cells.unused,
+    )
+
+
+def _mended(cells: Cells, preamble: Preamble, settings: Settings) -> pl.DataFrame:
+    """With plain amounts, and each row's currency. Dates stay as they are written."""
+    currency = currencies(cells.table, preamble.currency, settings)
+    if currency.n_unique() == 1 and re.fullmatch("[A-Z]{3}", currency[0]):  # its symbol may show
+        settings = settings.model_copy(update={"currency": currency[0]})
+    columns = [replace(c, holds=Holds.TEXT) if c.holds is Holds.TIME else c for c in cells.columns]
+    table = next(mend([cells.table], f"{cells.path}, line", columns, settings))
+    return table.frame.with_columns(currency=currency)
+
+
+def _platform(cells: Cells, rows: pl.DataFrame) -> str:
+    """That which the file's own form proves."""
+    if cells.layout is not PLAIN or "channel" in rows:
+        return cells.layout.platform
+    if any(re.match(_TIKTOK_TOTAL, str(cell)) for cell in rows.row(-1)):
+        return "tiktok"
+    second = cells.table.title[1:2]  # below the report's name
+    has_range = "first" in read_preamble(second).dates or list(second) == ["All time"]
+    return "google" if has_range and plain(cells.table.headers.get("cost", "")) == "cost" else ""
+
+
+def _check_channels(place: str, rows: pl.DataFrame) -> None:
+    name = pl.col("channel")
+    refuse(place, rows, name.is_null(), "channel", "name it, or delete the row if it is a total")
+    fix = "Touchline reserves that name; choose another"
+    refuse(place, rows, name.is_in(NOT_CHANNELS), "channel", fix)
+
+
+def _with_owners(
+    rows: pl.DataFrame, platform: str, preamble: Preamble, settings: Settings
+) -> pl.DataFrame:
+    usual = dict.fromkeys((*_TEXTS, "campaign_type"), "") | {"platform": platform}
+    if "account" in settings.source.constants:
+        rows = rows.drop("account_id", strict=False)
+    elif "account" not in rows:
+        usual["account_id"] = preamble.account_id
+    rows = rows.with_columns(
+        (pl.col(name).fill_null(text) if name in rows else pl.lit(text)).alias(name)
+        for name, text in usual.items()
+    )
+    ids = pl.col("account_id", "campaign_id").str.replace(r"^(\d+)\.0$", "$1")
+    return rows.with_columns(ids).with_columns(
+        pl.col("platform").replace({name: platform_named(name) for name in set(rows["platform"])}),
+        pl.col("account_id").str.replace_all("^act_|-", ""),  # 123-456-7890 is 1234567890
+    )
+
+
+def _with_channels(rows: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """`usual_channel` is that of the platform and type alone, or "" where the user named one."""
+    names, channels = ["platform", "campaign", "campaign_type"], Channels(settings)
+    guesses = [
+        (*row, channels.of_spend(*row), _usual_channel(row[0], row[2]))
+        for row in rows.filter(channel="").select(names).unique().rows()
+    ]
+    schema = dict.fromkeys([*names, "guess", "usual_channel"], pl.String)
+    rows = rows.join(
+        pl.DataFrame(guesses, schema, orient="row"), names, "left", maintain_order="left"
+    )
+    return rows.with_columns(
+        pl.coalesce("guess", "channel").alias("channel"), pl.col("usual_channel").fill_null("")
+    )
+
+
+@lru_cache(maxsize=256)
+def _usual_channel(platform: str, campaign_type: str) -> str:
+    if platform == "google" and campaign_type:
+        return channel_of_type(campaign_type) or "Paid Other"
+    return Channels(Settings()).of_spend(platform, "", "")
