@@ -157,7 +157,7 @@ PLAIN_NAMES = {
 _PLATFORM_NAMES = {
     plain(name) + ending: platform
     for platform, known in PLATFORMS.items()
-    for name in (platform, *known.sources)
+    for name in (platform, *known.sources.split())
     for ending in ("", "ads", "advertising")
 }
 

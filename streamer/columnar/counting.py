@@ -30,6 +30,7 @@ from touchline.streamer.totals import keys
 from touchline.streamer.totals.rows import BASE, Rows, carried
 
 _TOUCHES, _SPEND, _STEPS = map(known_code, (keys.TOUCHES, keys.SPEND, keys.STEPS))
+_ABSORBED = known_code(keys.ABSORBED)
 _JOURNEYS, _WITH_EFFECTS = map(known_code, (keys.JOURNEYS, keys.WITH_EFFECTS))
 # The code after each of these is that of its value.
 _CONVERTED, _SCORED = known_code(keys.CONVERTED[0]), known_code(keys.SCORED[0])
@@ -173,6 +174,9 @@ def _count(
                 _add(slots, sums, key, np.int64(marks[row] & COUNTS), sign)  # type: ignore[arg-type]
                 key[_KIND] = _SPEND
                 _add(slots, sums, key, rows[row, AMOUNT], sign)
+                if rows[row, AMOUNT] and not marks[row] & COUNTS:
+                    key[_KIND] = _ABSORBED
+                    _add(slots, sums, key, np.int64(1), sign)  # type: ignore[arg-type]
             if marks[row] & IS_SHOWN:
                 step[_NAME + order] = labels[label, 0]
                 if differs:

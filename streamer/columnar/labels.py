@@ -20,6 +20,7 @@ _KNOWN: list[object] = [
     None,
     keys.TOUCHES,
     keys.SPEND,
+    keys.ABSORBED,
     keys.STEPS,
     keys.JOURNEYS,
     keys.WITH_EFFECTS,

@@ -17,6 +17,7 @@ REJECTS = "rejects"  # reason
 JOURNEYS = "journeys"  # status; on the conversion's day, else the first touch's
 TOUCHES = "touches"  # channel, campaign
 SPEND = "spend"  # channel, campaign
+ABSORBED = "absorbed"  # channel, campaign; events that have a cost but are part of another touch
 # The part of SPEND that came in exports, which a newer export may replace.
 EXPORTED = "exported"  # channel, campaign, payer; the cost plus 1, so that a cost of 0 is kept
 OUTDATED = "outdated"  # payer; present if a newer export is known to hold that day

@@ -128,7 +128,8 @@ def days_with_data(
 
 def _days_of_spend(shown: Columns, view: View) -> range:
     """No return can be set against spend from before or after the events, unless that is asked."""
-    covered = days_with_data(shown, (kinds.TOUCHES, kinds.CONVERTED[0])) or view.days
+    events = kinds.TOUCHES, kinds.ABSORBED, kinds.CONVERTED[0]
+    covered = days_with_data(shown, events) or view.days
     first = view.days if view.first_day else covered
     return range(first.start, (view.days if view.last_day else covered).stop)
 
