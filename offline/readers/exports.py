@@ -1,6 +1,7 @@
 """Files from Segment, Snowplow and GA4 as records in Touchline's format."""
 
 import pickle
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import chain
@@ -78,7 +79,7 @@ class _Exported(NamedTuple):
         records = list(map(_encode, written))
         for at, record in ours.items():
             records[at] = record
-        return Records(records, lines, skipped=converter.skipped, written=written)
+        return Records(records, lines, skipped=Counter(converter.skipped), written=written)
 
 
 @lru_cache(maxsize=1)

@@ -25,13 +25,27 @@ _YEAR_9000 = (datetime(9000, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND
 _QUARTER_HOUR = HOUR // 4
 _QUARTERS = DAY // _QUARTER_HOUR
 _CACHED_DAYS = 8192
+_from_iso = datetime.fromisoformat
 _encode = msgspec.json.Encoder().encode
 _FEW = 50  # timestamps, which are parsed one by one
 
 
 def parse_time(value: str | float, zone: tzinfo) -> int:
     """Microseconds since 1970 from ISO 8601 or a Unix number. Raises ValueError."""
-    time = _from_unix(value) if type(value) is int else _from_text(str(value).strip(), zone)
+    if type(value) is int:
+        time = _from_unix(value)
+    elif (text := str(value).strip()).isdecimal():
+        time = _from_unix(int(text))
+    elif text[4:5] != "-" and (number := _decimal(text)) is not None:
+        time = _from_unix(number)
+    else:
+        moment = _from_iso(text.upper())
+        if moment.tzinfo is not None:
+            time = (moment - _EPOCH) // _MICROSECOND
+        elif zone is UTC:  # `replace` would take longer than all the rest
+            time = (moment - _NAIVE_EPOCH) // _MICROSECOND
+        else:
+            time = (moment.replace(tzinfo=zone) - _EPOCH) // _MICROSECOND
     if not 0 <= time < _YEAR_9000:
         raise ValueError("out of range")
     return time
@@ -86,24 +100,14 @@ def given_time(text: str | None, name: str, timezone: str) -> int | None:
         raise UsageError(f"{name} is {text!r}; write a time such as 2026-03-01T00:00:00Z") from None
 
 
-def _from_text(text: str, zone: tzinfo) -> int:
-    if text.isdecimal():
-        return _from_unix(int(text))
-    if text[4:5] != "-":
-        try:
-            number = Decimal(text)  # not float, which would move the last microsecond
-        except InvalidOperation:
-            pass
-        else:
-            if not (number.is_finite() and 0 <= number < 10**21):
-                raise ValueError("out of range")
-            return int(_from_unix(number))
-    moment = datetime.fromisoformat(text.upper())
-    if moment.tzinfo is None:
-        if zone is UTC:  # `replace` would take longer than all the rest
-            return (moment - _NAIVE_EPOCH) // _MICROSECOND
-        moment = moment.replace(tzinfo=zone)
-    return (moment - _EPOCH) // _MICROSECOND
+def _decimal(text: str) -> Decimal | None:
+    try:
+        number = Decimal(text)  # not float, which would move the last microsecond
+    except InvalidOperation:
+        return None
+    if not (number.is_finite() and 0 <= number < 10**21):
+        raise ValueError("out of range")
+    return number
 
 
 def _from_unix(number: int | Decimal) -> int:

@@ -96,7 +96,7 @@ class Channels:
                 given = ()  # type: ignore[assignment]
             if not (parameters or given) or _are_passed_on(parameters, page.referrer):
                 return None
-        length = len(url) + len("".join(filter(None, given)))
+        length = len(url) + (len("".join(filter(None, given))) if any(given) else 0)
         is_rare = self._reads_urls or length > _CACHED_LENGTH
         landing = url if self._reads_urls else ""
         arrival = (self._classify if is_rare else self._classified)(
@@ -166,6 +166,12 @@ class Channels:
             if all(matches(seen[name]) for name, matches in conditions.items()):
                 return channel
         return None
+
+
+def stays_on_site(url: str, referrer: str) -> bool:
+    """A quick test that finds most of the page views for which `arrival` gives None."""
+    end = url.find("/", 8) + 1
+    return end > 0 and url[:end] == referrer[:end] and "=" not in url and url.startswith("http")
 
 
 def _are_passed_on(parameters: Parameters, referrer: str | None) -> bool:

@@ -27,7 +27,7 @@ PLACES = {name: place for place, name in enumerate(_COLUMNS.split())}
 
 
 def is_json(record: bytes) -> bool:
-    return record.lstrip(b" \r\n").startswith(b"{")
+    return record[:1] == b"{" or record.lstrip(b" \r\n").startswith(b"{")
 
 
 def places_of(names: Iterable[str]) -> dict[str, int]:

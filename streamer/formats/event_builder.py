@@ -25,7 +25,7 @@ from touchline.streamer.settings import Settings
 CLICK, IMPRESSION, CONVERSION, REFUND, SKIP = "click", "impression", "conversion", "refund", "skip"
 TOUCHES, PAYMENTS = (CLICK, IMPRESSION), (CONVERSION, REFUND)
 _FEATURES = ("source", "medium", "referrer")
-_CACHED_NAMES = 4096
+_CACHED_NAMES, _REMEMBERED = 4096, 100_000
 
 _encode = msgspec.json.Encoder().encode
 
@@ -62,12 +62,34 @@ class EventBuilder:
             own = [name for name, meaning in meanings.items() if meaning == kind]
             known |= dict.fromkeys(map(plain, names or own), kind)
         known |= {plain(name): meaning for name, meaning in settings.source.events.items()}
-        self._meaning = lru_cache(_CACHED_NAMES)(lambda name: known.get(plain(name)))
+        self._known, self._meanings = known, dict[str, str | None]()
+        self._sent: dict[object, tuple[int, int]] = {}  # a visit's or link's evidence and time
 
     def meaning_of(self, event_name: str) -> str | None:
         """CLICK, IMPRESSION, CONVERSION, REFUND or SKIP; None if the format is to decide."""
-        self.event_name = name = event_name[:MAX_TEXT]
-        return self._meaning(name)
+        self.event_name = event_name
+        try:
+            return self._meanings[event_name]
+        except KeyError:
+            meaning = self._known.get(plain(event_name[:MAX_TEXT]))
+            if len(self._meanings) < _CACHED_NAMES and len(event_name) <= MAX_TEXT:
+                self._meanings[event_name] = meaning
+            return meaning
+
+    def forget(self) -> None:
+        """From now on, make events that repeat earlier ones too."""
+        self._sent.clear()
+
+    def login(self, seen: Seen) -> list[Fields]:
+        user, device = seen.user, seen.device
+        if not (user and device) or user == device:
+            return []
+        # By the hour, so that a login after an erasure is not taken for a repeat.
+        if self._repeats(name := ("login", user, device, seen.time // HOUR), 0, seen.time):
+            return []
+        link = _event("identify", _digest(name), seen)
+        link.anonymous_id = device
+        return [link]
 
     def touch(
         self, meaning: str | None, seen: Seen, page: Page, session: str, may_be_direct: bool
@@ -83,19 +105,31 @@ class EventBuilder:
         # A single-page app loses the tags after the landing page, but keeps the referrer.
         tags = arrival.naming_tags
         visit = session or (seen.time // VISIT_GAP, arrival.referrer, tags)
-        touch = self._touch(CLICK, _digest("visit", visitor, visit), seen, arrival)
+        if self._repeats(name := ("visit", visitor, visit), arrival.evidence, seen.time):
+            return []
+        touch = self._touch(CLICK, _digest(name), seen, arrival)
         touch.priority = arrival.evidence or None
         if not session:  # the engine joins a visit's parts
-            touch.visit_id = _digest(visitor, arrival.referrer)[:12]
+            touch.visit_id = _digest((visitor, arrival.referrer))[:12]
             if tags or arrival.evidence > REFERRER:
-                touch.visit_id += f"/{_digest(tags or arrival[1:3])[:8]}"
+                touch.visit_id += _tags_digest(tags or arrival[1:3])
         return [touch]
+
+    def _repeats(self, name: object, evidence: int, time: int) -> bool:
+        """Whether a copy that is as strong and as early was made. The engine would drop this."""
+        sent = self._sent.get(name)
+        if sent is not None and sent[0] >= evidence and sent[1] <= time:
+            return True
+        if len(self._sent) >= _REMEMBERED:
+            self.forget()
+        self._sent[name] = evidence, time
+        return False
 
     def _impression(self, seen: Seen, page: Page, visitor: str) -> list[Fields]:
         """It may be on any page, and is never part of a visit."""
         arrival = self._channels.arrival(page) or self._channels.arrival(Page())
         assert arrival is not None
-        id_ = _digest(IMPRESSION, visitor, seen.time, page.url, page.source, page.campaign)
+        id_ = _digest((IMPRESSION, visitor, seen.time, page.url, page.source, page.campaign))
         return [self._touch(IMPRESSION, id_, seen, arrival)]
 
     def _touch(self, type_: str, event_id: str, seen: Seen, arrival: Arrival) -> Fields:
@@ -107,23 +141,16 @@ class EventBuilder:
         return touch
 
 
-def login(seen: Seen) -> list[Fields]:
-    if not (seen.user and seen.device) or seen.user == seen.device:
-        return []
-    # By the hour, so that a login after an erasure is not taken for a repeat.
-    link = _event("identify", _digest("login", seen.user, seen.device, seen.time // HOUR), seen)
-    link.anonymous_id = seen.device
-    return [link]
-
-
 def payment(type_: str, seen: Seen, order: Order, record_id: object, id_field: str) -> Fields:
     """A conversion or a refund. `id_field` is where the format keeps an order's id."""
     if type_ == REFUND and not order.id:
         raise missing(id_field)
-    own_id = _digest(type_, order.id, record_id or (seen.user, seen.device, seen.time, order.value))
+    own_id = _digest(
+        (type_, order.id, record_id or (seen.user, seen.device, seen.time, order.value))
+    )
     event = _event(type_, own_id if type_ == REFUND else order.id or own_id, seen)
     # A buyer who refused cookies has no id, but the order still counts.
-    event.user_id = event.user_id or _digest("buyer", order.id or own_id)
+    event.user_id = event.user_id or _digest(("buyer", order.id or own_id))
     event.value, event.currency = order.value, order.currency or None
     event.order_id, event.timestamp = order.id or None, format_time(seen.time)
     if type_ == REFUND:
@@ -138,5 +165,10 @@ def _event(type_: str, event_id: str, seen: Seen) -> Fields:
     return Fields(event_id, seen.user or seen.device, type_, timestamp)
 
 
-def _digest(*parts: object) -> str:
+@lru_cache(_CACHED_NAMES)
+def _tags_digest(tags: tuple[object, ...]) -> str:
+    return "/" + _digest((tags,))[:8]
+
+
+def _digest(parts: tuple[object, ...]) -> str:
     return xxh3_128_hexdigest(_encode(parts))

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from touchline.streamer.events.fields import Fields
-from touchline.streamer.formats.channels import LastClick, Page
+from touchline.streamer.formats.channels import LastClick, Page, stays_on_site
 from touchline.streamer.formats.event_builder import (
     CONVERSION,
     PAYMENTS,
@@ -19,7 +19,6 @@ from touchline.streamer.formats.event_builder import (
     EventBuilder,
     Order,
     Seen,
-    login,
     payment,
 )
 from touchline.streamer.formats.layout import Layout
@@ -114,20 +113,25 @@ def convert(record: bytes, builder: EventBuilder) -> list[Fields]:
     row = parsed(_row, record)
     if not row.event_name:
         raise missing("event_name")
+    if not row.event_timestamp:
+        raise missing("event_timestamp")
+    kind, is_view = builder.meaning_of(row.event_name), row.event_name in _ARRIVALS
+    given = _parameters(row) if kind or is_view else {}
+    if is_view and (referrer := given.get("page_referrer")):
+        is_view = not stays_on_site(str(given.get("page_location")), str(referrer))
+    if kind == SKIP or not (kind or is_view or row.user_id):
+        return []
     seen = Seen(
         visitor(row.user_id, "user_id"),
         visitor(row.user_pseudo_id, "user_pseudo_id"),
         moment(row.event_timestamp, "event_timestamp", builder.zone),
     )
-    if (kind := builder.meaning_of(row.event_name)) == SKIP:
-        return []
-    events = login(seen)
-    if kind in TOUCHES or row.event_name in _ARRIVALS:
-        given = _parameters(row)
+    events = builder.login(seen)
+    if is_view or kind in TOUCHES:
         page, session = _viewed(row, given), identifier(given.get("ga_session_id"), "ga_session_id")
         events += builder.touch(kind, seen, page, session, row.event_name == "page_view")
     if kind in PAYMENTS:
-        given, sale = _parameters(row), parsed(_sale, row.ecommerce, "ecommerce") or {}
+        sale = parsed(_sale, row.ecommerce, "ecommerce") or {}
         ids = (identifier(each.get("transaction_id"), "transaction_id") for each in (sale, given))
         order = Order(
             next(filter(None, ids), ""),

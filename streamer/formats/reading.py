@@ -22,8 +22,9 @@ _NO_VISITOR = _NO_ID | {
     "false",
     "unknown",
     "[object object]",
-    "00000000-0000-0000-0000-000000000000",
 }
+_LONGEST_WORD = max(map(len, _NO_VISITOR))
+_NIL = "00000000-0000-0000-0000-000000000000"  # the id of a device that may not be tracked
 _PUNCTUATION = re.compile(r"[\W_]")
 
 
@@ -62,19 +63,22 @@ def visitor(written: object, field: str) -> str:
     """A user's or a device's id, or "" if there is none."""
     if written is None:
         return ""
-    text = written.strip() if type(written) is str else identifier(written, field)
-    if len(text) > MAX_TEXT:
-        return identifier(text, field)  # which refuses it
+    if type(written) is not str or len(text := written.strip()) > MAX_TEXT:
+        text = identifier(written, field)
+    if len(text) > _LONGEST_WORD:
+        return "" if text == _NIL else text
     return "" if text.lower() in _NO_VISITOR else text
 
 
 def moment(written: Scalar, field: str, zone: tzinfo) -> int:
     """Parse a time. With no offset it is in `zone`."""
-    if written is None or written == "":
-        raise missing(field)
     try:
-        return parse_time(written.replace(" UTC", "Z") if type(written) is str else written, zone)
+        return parse_time(written, zone)  # type: ignore[arg-type]
     except ValueError, OverflowError:
+        if written is None or written == "":
+            raise missing(field) from None
+        if type(written) is str and written.endswith(" UTC"):  # as BigQuery writes it
+            return moment(written.removesuffix(" UTC") + "Z", field, zone)
         raise unusable(field, written, "write ISO 8601 or a Unix number, from 1970 on") from None
 
 

@@ -7,7 +7,7 @@ import msgspec
 
 from touchline.streamer.events.event import Rejected
 from touchline.streamer.events.fields import Fields
-from touchline.streamer.formats.channels import Page
+from touchline.streamer.formats.channels import Page, stays_on_site
 from touchline.streamer.formats.event_builder import (
     CONVERSION,
     PAYMENTS,
@@ -17,7 +17,6 @@ from touchline.streamer.formats.event_builder import (
     EventBuilder,
     Order,
     Seen,
-    login,
     payment,
 )
 from touchline.streamer.formats.layout import Layout, found_at
@@ -98,31 +97,37 @@ _page = msgspec.json.Decoder(_Page | None).decode
 
 def convert(record: bytes, builder: EventBuilder) -> list[Fields]:
     message = parsed(_message, record)
-    if not message.type:
-        raise missing("type")
-    if (type_ := message.type.lower()) not in _TYPES:
-        raise unusable("type", message.type, f"use one of {', '.join(_TYPES)}, or check --format")
-    if message.user_id in (None, "") and message.anonymous_id in (None, ""):
+    type_ = message.type if message.type in _TYPES else _type(message.type)
+    user_id, device_id = message.user_id, message.anonymous_id
+    if not device_id and user_id in (None, "") and device_id in (None, ""):
         raise missing("anonymousId or userId")
-    user, device = visitor(message.user_id, "userId"), visitor(message.anonymous_id, "anonymousId")
-    stamp = message.timestamp or message.original_timestamp or message.received_at
-    seen = Seen(user, device, moment(stamp, "timestamp", builder.zone))
     kind = builder.meaning_of((type_ == "track" and message.event) or type_)
-    if kind == SKIP:
+    context = message.context or _NO_CONTEXT
+    is_view = type_ == "page" or type_ == "screen"
+    if is_view and (page := context.page) and page.referrer and not page.search:
+        is_view = not stays_on_site(page.url or "", page.referrer)
+    if kind == SKIP or not (kind or is_view or user_id):
         return []
-    events = login(seen)
+    stamp = message.timestamp or message.original_timestamp or message.received_at
+    user, device = visitor(user_id, "userId"), visitor(device_id, "anonymousId")
+    seen = Seen(user, device, moment(stamp, "timestamp", builder.zone))
+    events = builder.login(seen)
     if type_ == "alias":
-        events += login(Seen(user, visitor(message.previous_id, "previousId"), seen.time))
-    if kind in TOUCHES or type_ in ("page", "screen"):
-        context = message.context or _NO_CONTEXT
-        page, session = (
-            _viewed(message, context),
-            identifier(context.session_id, "context.sessionId"),
-        )
-        events += builder.touch(kind, seen, page, session, type_ == "page")
+        events += builder.login(Seen(user, visitor(message.previous_id, "previousId"), seen.time))
     if kind in PAYMENTS:
         events.append(_payment(message, kind, seen))
+    if is_view or kind in TOUCHES:
+        session = identifier(context.session_id, "context.sessionId")
+        events += builder.touch(kind, seen, _viewed(message, context), session, type_ == "page")
     return events
+
+
+def _type(written: str | None) -> str:
+    if not written:
+        raise missing("type")
+    if written.lower() not in _TYPES:
+        raise unusable("type", written, f"use one of {', '.join(_TYPES)}, or check --format")
+    return written.lower()
 
 
 def complete(row: dict[str, Any]) -> None:
@@ -139,8 +144,13 @@ def complete(row: dict[str, Any]) -> None:
 def unbatched(record: bytes) -> list[bytes]:
     """The messages of a batch; none if the record is anything else."""
     with suppress(Rejected):
-        return list(map(bytes, parsed(_batch, record).batch))
+        messages = list(map(bytes, parsed(_batch, record).batch))
+        return [] if any(map(_is_batch, messages)) else messages
     return []
+
+
+def _is_batch(message: bytes) -> bool:
+    return "batch" in (parsed(_properties, message) or ())
 
 
 def _viewed(message: _Message, context: _Context) -> Page:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from touchline.streamer.events.fields import Fields
-from touchline.streamer.formats.channels import Page
+from touchline.streamer.formats.channels import Page, stays_on_site
 from touchline.streamer.formats.enriched import cells_of, is_json, places_of
 from touchline.streamer.formats.event_builder import (
     CONVERSION,
@@ -17,7 +17,6 @@ from touchline.streamer.formats.event_builder import (
     EventBuilder,
     Order,
     Seen,
-    login,
     payment,
 )
 from touchline.streamer.formats.layout import Layout
@@ -55,20 +54,23 @@ def convert(record: bytes, builder: EventBuilder) -> list[Fields]:
         builder.event_name = "(header)"
         return []
     field = "derived_tstamp" if get("derived_tstamp") else "collector_tstamp"
-    time = moment(str(get(field) or ""), field, builder.zone)
-    seen = Seen(
-        visitor(get("user_id"), "user_id"), visitor(get("domain_userid"), "domain_userid"), time
+    if not (stamp := get(field)):
+        raise missing(field)
+    is_view = name == "page_view" and not stays_on_site(
+        str(get("page_url")), str(get("page_referrer"))
     )
-    is_view = name == "page_view"
     if name == _ACTION:
         # A failed payment has a transaction entity too, so the action's type comes first.
         given = _data(row, "unstruct_event").get("type")
         name = str(given or next((n for n in ("refund", "transaction") if _entity(row, n)), name))
     elif get("event") == "struct":
         name = _text(row, "se_action")
-    if (kind := builder.meaning_of(name)) == SKIP:
+    kind, user_id = builder.meaning_of(name), get("user_id")
+    if kind == SKIP or not (kind or is_view or user_id):
         return []
-    events = login(seen)
+    user, device = visitor(user_id, "user_id"), visitor(get("domain_userid"), "domain_userid")
+    seen = Seen(user, device, moment(str(stamp), field, builder.zone))
+    events = builder.login(seen)
     if is_view or kind in TOUCHES:
         events += builder.touch(kind, seen, _viewed(row), _id(row, "domain_sessionid"), True)
     if kind in PAYMENTS:

@@ -1,6 +1,7 @@
 """A source record as the keyed records of the input topic, with the time that it is merged by."""
 
 from collections import Counter
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -10,7 +11,7 @@ from touchline.streamer.events.control import parse_control
 from touchline.streamer.events.event import Rejected
 from touchline.streamer.events.fields import Fields, parse_fields
 from touchline.streamer.events.refusals import refusal
-from touchline.streamer.events.times import parse_time
+from touchline.streamer.events.times import time_or_none
 from touchline.streamer.formats.converter import FORMATS, Converter
 from touchline.streamer.ingest.lanes import TIMELESS, Keyed
 from touchline.streamer.settings import Settings
@@ -21,6 +22,7 @@ _encode = msgspec.json.Encoder().encode
 class Keying:
     def __init__(self, settings: Settings, counts: Counter[str]) -> None:
         self._converter = Converter(settings) if settings.format in FORMATS else None
+        self._events = self._converter.convert if self._converter else _own_events
         self._zone = ZoneInfo(settings.timezone)
         self._counts = counts
         self.problem: str | None = None  # why the newest rejected record was rejected
@@ -45,21 +47,19 @@ class Keying:
         if not events:
             self._counts["skipped"] += 1
             return TIMELESS, []
-        keyed: Keyed = []
-        for event in events:
-            value = _encode(event) if self._converter else record
-            keyed.append((_key(event), value))
-        try:
-            time = parse_time(events[0].timestamp, self._zone)  # type: ignore[arg-type]
-        except ValueError, OverflowError:
-            time = TIMELESS
+        time: Any = events[0].timestamp
+        if self._converter:
+            keyed: Keyed = [(each.anonymous_id or each.user_id, _encode(each)) for each in events]  # type: ignore[misc]
+        else:
+            keyed = [(_key(events[0]), record)]
+        if not (self._converter and type(time) is int):
+            time = time_or_none(time, self._zone) or TIMELESS
         return time if time <= latest else TIMELESS, keyed
 
-    def _events(self, record: bytes) -> list[Fields]:
-        if self._converter:
-            return self._converter.convert(record)
-        # What workers write to each other means nothing in another namespace.
-        return [] if parse_control(record) else [parse_fields(record)]
+
+def _own_events(record: bytes) -> list[Fields]:
+    # What workers write to each other means nothing in another namespace.
+    return [] if parse_control(record) else [parse_fields(record)]
 
 
 def _key(event: Fields) -> str | None:

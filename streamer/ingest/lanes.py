@@ -3,7 +3,7 @@
 import re
 from collections import deque
 from heapq import heappop, heappush
-from typing import NamedTuple
+from operator import itemgetter
 
 from touchline.streamer.events.times import NEVER
 
@@ -14,11 +14,7 @@ _OVERHEAD_BYTES = 400  # the memory that Python adds to each record held
 Keyed = list[tuple[str | None, bytes]]
 
 
-class Held(NamedTuple):
-    time: int
-    offset: int
-    records: Keyed
-    size: int
+Held = tuple[int, int, Keyed, int]  # a time, an offset, the records and their size
 
 
 class Lane:
@@ -44,15 +40,19 @@ class Lane:
             self._recent.append(time)
         if records and (offset >= self._done_offset or time >= self._done_time):
             size = _OVERHEAD_BYTES + len(records) * len(records[0][1])
-            heappush(self.held, Held(time, offset, records, size))
+            heappush(self.held, (time, offset, records, size))
             self.held_bytes += size
 
     def take(self, until: int) -> list[Held]:
         held, taken = self.held, []
-        while held and held[0].time <= until:
+        while held and held[0][0] <= until:
             taken.append(heappop(held))
-        self.held_bytes -= sum(each.size for each in taken)
+        self.held_bytes -= sum(map(itemgetter(3), taken))
         return taken
+
+    @property
+    def oldest(self) -> int:
+        return self.held[0][0] if self.held else NEVER
 
     @property
     def is_caught_up(self) -> bool:
@@ -72,5 +72,5 @@ class Lane:
             return self._start
         if not self.held:
             return self.position, ""
-        metadata = f"before offset {self.position} and time {self.held[0].time}"
-        return min(each.offset for each in self.held), metadata
+        metadata = f"before offset {self.position} and time {self.oldest}"
+        return min(map(itemgetter(1), self.held)), metadata

@@ -28,7 +28,7 @@ class Merge:
         until = min(self._reached(), self._horizon)
         taken = [each for lane in self.lanes.values() for each in lane.take(until)]
         taken.sort(key=itemgetter(0))
-        return [record for each in taken for record in each.records]
+        return [record for _, _, records, _ in taken for record in records]
 
     @property
     def needs_stretch(self) -> bool:
@@ -54,7 +54,7 @@ class Merge:
         return {place for place, lane in full.items() if lane.reached() > slowest}
 
     def _oldest(self) -> int:
-        return min((lane.held[0].time for lane in self.lanes.values() if lane.held), default=NEVER)
+        return min((lane.oldest for lane in self.lanes.values()), default=NEVER)
 
     def _reached(self) -> int:
         lanes = self.lanes.values()

@@ -106,7 +106,8 @@ class Ingest:
             lane = lanes.get((message.topic(), message.partition()))  # type: ignore[arg-type]
             if (error := message.error()) is None:
                 if lane is not None:
-                    lane.add(message.offset() or 0, *keyed(message, latest))
+                    at, records = keyed(message, latest)
+                    lane.add(message.offset() or 0, at, records)
                     read += 1
             elif error.code() == KafkaError._PARTITION_EOF:
                 if lane is not None:  # past any transaction markers, which are never delivered
@@ -123,7 +124,7 @@ class Ingest:
     def _deliver(self) -> None:
         if records := self._merge.take():
             topic, self._undelivered = self._admin.input, True
-            self._sender.put_all((topic, key, value) for key, value in records)
+            self._sender.put_all([(topic, key, value) for key, value in records])
             self._sender.flush()
             self._undelivered = False
 
