@@ -39,7 +39,8 @@ def fit_timing(
     variances[blocks["elapsed"]] *= (
         16  # or ads that last for weeks would stand in for fading interest
     )
-    vector, local = _maximise(likelihood, priors, variances, vector, _STEPS_BY_ROUND[0])
+    local = likelihood.local(likelihood.rate(vector))
+    vector, local = _maximise(likelihood, priors, variances, vector, local, _STEPS_BY_ROUND[0])
     # Strengths have no natural scale, so theirs is taken from this first, loose fit.
     priors.spreads[blocks["strength"]] = max(np.mean(vector[blocks["strength"]][is_ad]), 0.3)
     least = local.value - _LOSS_A_TERM * len(vector)
@@ -47,7 +48,7 @@ def fit_timing(
         pull = local.information @ vector + local.gradient
         narrowed = priors.narrowed(variances, local.information, pull)
         for _ in range(_RETREATS):
-            tried = _maximise(likelihood, priors, narrowed, vector, steps)
+            tried = _maximise(likelihood, priors, narrowed, vector, local, steps)
             if tried[1].value > least:
                 (vector, local), variances = tried, narrowed
                 break
@@ -106,12 +107,16 @@ class _Likelihood:
 
 
 def _maximise(
-    likelihood: _Likelihood, priors: Priors, variances: Floats, vector: Floats, steps: int
+    likelihood: _Likelihood,
+    priors: Priors,
+    variances: Floats,
+    vector: Floats,
+    local: _Local,
+    steps: int,
 ) -> tuple[Floats, _Local]:
-    """Fisher scoring within the bounds, damped until each step is an improvement."""
-    rate, damping = likelihood.rate(vector), 0.01
+    """Fisher scoring within the bounds, damped until each step improves. `local` is at `vector`."""
+    damping = 0.01
     for _ in range(steps):
-        local = likelihood.local(rate)
         best = local.value - vector @ (vector / variances) / 2
         gradient = local.gradient - vector / variances
         held = np.where(gradient < 0, vector <= priors.lowest, vector >= priors.highest)
@@ -133,7 +138,5 @@ def _maximise(
             break
         if gain < _CONVERGED and damping <= 0.01:
             break
-        vector, rate, damping = tried, tried_rate, damping / 10
-    else:
-        local = likelihood.local(rate)
+        vector, local, damping = tried, likelihood.local(tried_rate), damping / 10
     return vector, local

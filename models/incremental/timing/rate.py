@@ -83,7 +83,9 @@ class Rate:
     def __post_init__(self) -> None:
         at, given = self.at, self.parameters
         self._kind = given.kinds(at.channel, at.clicked)
-        self._terms = at.baseline_terms @ given.baseline - self.centre @ given.baseline
+        # `@` would first copy all the terms as doubles.
+        summed = np.einsum("ij,j", at.baseline_terms, given.baseline)
+        self._terms = summed - self.centre @ given.baseline
         log_unit = given.log_curve(self._kind, at.age, at.log_age)
         log_unit -= (
             given["fatigue"] * at.log_repeats + (given.level + given.kappa * self._terms)[at.moment]
