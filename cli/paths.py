@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from touchline.cli import options as flag
 from touchline.cli.setting_flags import SPELLING, with_settings
+from touchline.models.errors import UsageError
 
 if TYPE_CHECKING:
     from touchline.streamer.settings import Settings
@@ -16,10 +17,17 @@ if TYPE_CHECKING:
 def paths(
     settings: Settings,
     file: Annotated[
-        Path, Argument(help="path, total_conversions, total_conversion_value, total_null.")
-    ],
+        Path | None,
+        Argument(
+            help="path, total_conversions, total_conversion_value, total_null. "
+            "By default, the path sources of touchline.toml."
+        ),
+    ] = None,
     order: flag.Order = None,
     sep: Annotated[str, Option(help="What stands between a path's channels.")] = ">",
+    literal: Annotated[
+        bool, Option("--literal", help="Read no arrays, arrows, repeats or states in a path.")
+    ] = False,
     models: flag.Models = None,
     spend: flag.Spend = None,
     drop: Annotated[
@@ -40,7 +48,7 @@ def paths(
 ) -> None:
     """Attribute a table of paths, such as ChannelAttribution reads."""
     from touchline.cli.tables import chosen_models, print_json, print_summary, print_table
-    from touchline.offline.analysis.path_text import split_paths
+    from touchline.offline.analysis.path_text import read_paths
     from touchline.offline.analysis.paths import (
         PATH_MODELS,
         USUAL_PATH_MODELS,
@@ -48,14 +56,21 @@ def paths(
         attribute_paths,
         spend_by_channel,
     )
-    from touchline.offline.readers.path_table import read_path_table
     from touchline.offline.results import save_findings
+    from touchline.offline.tables.project import project_files
 
     shown = chosen_models(models, PATH_MODELS) or ("first_touch", "last_touch", "linear", "markov")
+    files = [file] if file else project_files(settings, "paths")
+    if not files:
+        raise UsageError(
+            'give a file, or describe a source with format = "paths" in touchline.toml'
+        )
+    if not file and not spend:
+        spend = list(map(str, project_files(settings, "spend")))
     if out:
-        flag.protect_inputs([file], spend, out, with_paths=False)
+        flag.protect_inputs(files, spend, out, with_paths=False)
     spent = spend_by_channel(flag.spend_files(spend), settings)
-    table = split_paths(read_path_table(file, settings), sep)
+    table = read_paths(files, settings, sep, literal)
     findings = attribute_paths(
         Transforms(drop or (), collapse_repeats, first_occurrences).apply(table),
         shown if models and not transitions else (*USUAL_PATH_MODELS, *shown),

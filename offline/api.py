@@ -19,7 +19,7 @@ from touchline.models.bundle import ModelBundle
 from touchline.models.errors import TouchlineError, UsageError
 from touchline.models.markov.chain import MAX_ORDER
 from touchline.offline.analysis.findings import Findings
-from touchline.offline.analysis.path_text import path_table, split_paths
+from touchline.offline.analysis.path_text import path_table, read_paths
 from touchline.offline.analysis.paths import (
     PATH_MODELS,
     USUAL_PATH_MODELS,
@@ -27,7 +27,6 @@ from touchline.offline.analysis.paths import (
     attribute_paths,
     spend_by_channel,
 )
-from touchline.offline.readers.path_table import read_path_table
 from touchline.offline.results import refuse_overwriting_inputs, save_findings
 from touchline.offline.tables.frames import PandasFrame, is_pandas, to_polars
 from touchline.streamer.settings import Settings, checked_settings
@@ -83,6 +82,7 @@ def paths(
     order: Order | None = None,
     models: Sequence[str] = USUAL_PATH_MODELS,
     sep: str = ">",
+    literal: bool = False,
     spend: Mapping[str, float] | str | Path | None = None,
     drop: Sequence[str] = (),
     collapse_repeats: bool = False,
@@ -92,7 +92,7 @@ def paths(
     """Attribute a table of `path`, `total_conversions`, `total_conversion_value`, `total_null`."""
     chosen = checked_settings(settings)
     transforms = Transforms(_listed(drop), collapse_repeats, first_occurrences)
-    found = transforms.apply(split_paths(read_path_table(_table(table), chosen), sep))
+    found = transforms.apply(read_paths([_table(table)], chosen, sep, literal))
     wanted = PATH_MODELS if models == "all" else _listed(models)
     findings = attribute_paths(
         found, wanted, _checked(order, chosen), _spent(spend, chosen), chosen

@@ -6,6 +6,7 @@ more digit. A state's null count is its inflow less its outflow, so it is not st
 """
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -22,6 +23,7 @@ MAX_ORDER = 4
 BEFORE_START = ""
 _DENSE_KEYS = 2**20
 _ROUNDING = 1e-12
+_THREADS = 2  # numpy holds the interpreter for too much of the work to use more
 
 
 class ChainTooLarge(TouchlineError):
@@ -107,25 +109,37 @@ class Chain:
             [(np.zeros(0, np.int64), np.zeros(0))],
             [(np.zeros(0, np.int64), np.zeros(0), np.zeros(0))],
         )
-        for part in paths.slices():
-            keys = digits = part.channel.codes.astype(np.int64) + 1
-            for back in range(1, order + 1):
+
+        def count(part: Paths) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+            keys = digits = np.add(part.channel.codes, 1, dtype=np.int64)
+            for _ in range(order):
                 digits = np.roll(digits, 1)
                 digits[part.first] = 0
-                keys = keys + digits * base**back
-            steps.append(sum_by(keys, part.per_touch(part.conversions + part.nulls)))
-            exits.append(
-                sum_by(
-                    keys[part.first + part.lengths - 1] % base**order, part.conversions, part.value
-                )
+                digits *= base
+                keys += digits
+            paid = np.flatnonzero((part.conversions != 0) | (part.value != 0))
+            last = keys[part.first[paid] + part.lengths[paid] - 1] % base**order
+            return (
+                sum_by(keys, part.per_touch(part.conversions + part.nulls)),
+                sum_by(last, part.conversions[paid], part.value[paid]),
             )
-            if len(steps) > 8 and len(steps[0][0]) < _DENSE_KEYS:
-                steps = [_merged(steps)]
+
+        with ThreadPoolExecutor(_THREADS) as threads:
+            for stepped, left in threads.map(count, paths.slices(), buffersize=2 * _THREADS):
+                steps.append(stepped)
+                exits.append(left)
+                if len(steps) > 8 and len(steps[0][0]) < _DENSE_KEYS:
+                    steps = [_merged(steps)]
         return cls(paths.channel.names, order, *_merged(steps), *_merged(exits))
 
     @property
     def base(self) -> int:
         return len(self.channels) + 1
+
+    def touches(self) -> Floats:
+        """How often each channel was entered."""
+        sums = np.bincount(self.steps % self.base, self.counts, self.base)
+        return sums[1:].astype(np.float64)
 
     def at_order(self, order: int) -> Self:
         """The same journeys, counted at an order that is no higher."""

@@ -1,77 +1,71 @@
 """Paths as text, such as `search > email`, in both directions."""
 
 import logging
-import re
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from touchline.models.errors import TouchlineError, UsageError
 from touchline.models.journeys import Categories
 from touchline.models.paths import Paths
+from touchline.offline.analysis.path_marks import runs, states
+from touchline.offline.analysis.path_syntax import SEPARATOR, cut_paths
+from touchline.offline.readers.path_table import read_path_table
+from touchline.offline.tables.project import readings
 from touchline.streamer.events.event import UNATTRIBUTED
+from touchline.streamer.settings import Settings
 
 log = logging.getLogger(__name__)
 
-SEPARATOR = ">"
-_ARROW = "[-=]+>"
-_ROWS_AT_ONCE = 25_000
-_OTHER_SEPARATORS = (">", "&gt;", ",", ";", "|", "→", "»", "\t", " / ")
-_REPEATED = re.compile(r"(.*\S)\s+×\s*(\d{1,3})", re.DOTALL)  # as GA4 writes a run of one channel
+
+def read_paths(
+    tables: Sequence[Path | pl.DataFrame], settings: Settings, separator: str, literal: bool
+) -> Paths:
+    """Each file is read as its source describes it, and has its own way to write a path."""
+    parts = [
+        split_paths(read_path_table(table, reading), separator, literal)
+        for table in tables
+        for reading in (
+            readings(table, settings, "paths") if isinstance(table, Path) else [settings]
+        )
+    ]
+    paths = parts[0] if len(parts) == 1 else Paths.concatenate(parts)
+    return _respelled(paths, [(name, 1) for name in paths.channel.names])
 
 
-def split_paths(table: pl.DataFrame, separator: str = SEPARATOR) -> Paths:
-    """From `read_path_table`'s columns. Names are trimmed, and empty ones are no touch."""
-    if not separator:
-        raise UsageError("the separator is empty; give the text between a path's channels")
-    separator = separator.strip() or separator
-    spellings = pl.Categories.random()
+def split_paths(table: pl.DataFrame, separator: str = SEPARATOR, literal: bool = False) -> Paths:
+    """From `read_path_table`'s columns. Names are trimmed, and empty ones are no touch.
 
-    def split(part: pl.DataFrame) -> tuple[Any, pl.Series]:
-        pieces = part["path"].str.split(separator)
-        return pieces.list.len().to_numpy(), pieces.explode().cast(pl.Categorical(spellings))
+    With `literal`, all that stands between two separators is a channel's name.
+    """
+    pieces = cut_paths(table["path"], separator, literal)
+    conversions, value, nulls = (table[n].to_numpy() for n in ("conversions", "value", "nulls"))
+    paths = Paths(pieces.lengths, conversions, value, nulls, pieces.text)
+    paths = _respelled(paths, [(n, int(n not in ("", UNATTRIBUTED))) for n in pieces.text.names])
+    if literal:
+        return paths
+    if left_out := states(paths):
+        names = paths.channel.names
+        log.info("read as states, not channels: %s", ", ".join(repr(names[at]) for at in left_out))
+        paths = _respelled(paths, [(n, int(at not in left_out)) for at, n in enumerate(names)])
+    return _respelled(paths, runs(paths))
 
-    with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-        lengths, spelled = zip(*threads.map(split, table.iter_slices(_ROWS_AT_ONCE)), strict=True)
 
-    # Looking among the distinct pieces first spares most tables a search of every row.
-    may_have_arrows = any(text and text.endswith(("-", "=")) for text in spellings)
-    if separator == SEPARATOR and may_have_arrows and table["path"].str.contains(_ARROW).any():
-        return split_paths(table.with_columns(pl.col("path").str.replace_all(_ARROW, SEPARATOR)))
-
-    trimmed = [(text or "").strip() for text in spellings]
-    runs = [_REPEATED.fullmatch(text) for text in trimmed]
-    trimmed = [run[1] if run else text for run, text in zip(runs, trimmed, strict=True)]
-    times = np.array([int(run[2]) if run else 1 for run in runs]) * np.isin(
-        trimmed, ["", UNATTRIBUTED], invert=True
-    )
-    names = sorted(set(trimmed) - {"", UNATTRIBUTED})
+def _respelled(paths: Paths, meanings: Sequence[tuple[str, int]]) -> Paths:
+    """Replace each name by a channel, some number of times. The new names are in order."""
+    names = sorted({name for name, times in meanings if times})
+    if names == paths.channel.names and meanings == [(name, 1) for name in names]:
+        return paths
     places = {name: place for place, name in enumerate(names)}
-    code_of = np.array([places.get(name, -1) for name in trimmed], np.int32)
-    spelling = np.concatenate([part.to_physical().to_numpy() for part in spelled])
-    channel, counts = code_of[spelling], np.concatenate(lengths, dtype=np.int64)
-    if (counts == 1).all():
-        _require_no_other_separator(names, separator)
-    if (times != 1).any():
-        counts = np.add.reduceat(times[spelling], counts.cumsum() - counts, dtype=np.int64)
-        channel = channel.repeat(times[spelling])
-    conversions, value, nulls = (
-        table[name].to_numpy() for name in ("conversions", "value", "nulls")
-    )
-    return Paths(counts, conversions, value, nulls, Categories(channel, names))
-
-
-def _require_no_other_separator(names: list[str], separator: str) -> None:
-    """Read with the wrong separator, each path would pass for a channel of its own."""
-    for other in _OTHER_SEPARATORS if separator == SEPARATOR else [SEPARATOR]:
-        joined = [name for name in names if other in name]
-        if 2 * len(joined) >= len(names) > 0:
-            raise TouchlineError(
-                f"no path has {separator!r} between channels, but {joined[0][:80]!r} has "
-                f"{other!r}; if that separates them, give --sep '{other}'"
-            )
+    old, lengths = paths.channel.codes, paths.lengths
+    codes = np.array([places.get(name, -1) for name, _ in meanings], np.int32)[old]
+    if any(times != 1 for _, times in meanings):
+        repeats = np.array([times for _, times in meanings], np.int64)[old]
+        lengths = np.diff(np.append(0, repeats.cumsum())[np.append(0, lengths.cumsum())])
+        codes = codes.repeat(repeats)
+    return replace(paths, lengths=lengths, channel=Categories(codes, names))
 
 
 def path_table(paths: Paths) -> pl.DataFrame:

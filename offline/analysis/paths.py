@@ -57,9 +57,12 @@ def attribute_paths(
     """Raises ChainTooLarge."""
     if unknown := [name for name in models or [""] if name not in PATH_MODELS]:
         raise UsageError(f"paths have no model {unknown[0]!r}; use {', '.join(PATH_MODELS)}")
-    names, touches = paths.channel.names, np.zeros(len(paths.channel.names))
-    for part in paths.slices():
-        touches += part.by_channel(part.per_touch(part.conversions + part.nulls))
+    names, chain = paths.channel.names, None
+    if "markov" in models:
+        if order == "auto":
+            order = best_order(Chain.from_paths(paths.unweighted(), highest_order(len(names))))
+        chain = Chain.from_paths(paths, order)
+    touches = (chain or Chain.from_paths(paths, 1)).touches()
     spent: dict[str, float] = defaultdict(float)
     for name, channel in matched_channels(spend, set(names), respell=True).items():
         spent[channel] += spend[name]
@@ -72,11 +75,7 @@ def attribute_paths(
         }
         for name in sorted({*names, *spent})
     }
-    chain = None
-    if "markov" in models:
-        if order == "auto":
-            order = best_order(Chain.from_paths(paths.unweighted(), highest_order(len(names))))
-        chain = Chain.from_paths(paths, order)
+    if chain:
         add_markov(channels, chain, _sum_over(paths, paths.lengths > 0), _untouched(paths))
     if {"markov", "shapley"} & set(models) and paths.conversions.any() and not paths.nulls.any():
         log.warning("every path converted; without total_null, markov and shapley say little")
@@ -136,7 +135,7 @@ def _untouched(paths: Paths) -> Credited:
 
 
 def _sum_over(paths: Paths, chosen: Flags) -> Credited:
-    return float(paths.conversions[chosen].sum()), float(paths.value[chosen].sum())
+    return float(paths.conversions.sum(where=chosen)), float(paths.value.sum(where=chosen))
 
 
 def _whole(count: float) -> float:

@@ -32,6 +32,9 @@ def to_polars(frame: Any) -> pl.DataFrame:
 def _column(cells: Any) -> pl.Series:
     if getattr(cells.dtype, "tz", None):  # polars knows no fixed offsets
         cells = cells.dt.tz_convert("UTC")
+    if getattr(cells.dtype, "storage", None) == "pyarrow" and cells.dtype.type is str:
+        # `from_pandas` would join its chunks, which is a copy.
+        return pl.Series(pl.from_arrow(cells.array.__arrow_array__(), rechunk=False))
     try:
         return pl.Series(pl.from_pandas(cells))
     except TypeError, ValueError, OverflowError:  # mixed types, which a file would hold as text

@@ -147,9 +147,25 @@ def test_paths_imports_no_torch():
     subprocess.run([sys.executable, "-c", program, *arguments], check=True, capture_output=True)
 
 
-@pytest.mark.parametrize("path", ["a -> b -> b", "a=>b=>b", "a --> b > b", "a > b × 2"])
-def test_other_spellings_of_a_path(paths, path):
-    assert credits(paths([f"{path},3,1,1"]), "linear") == pytest.approx({"a": 1, "b": 2})
+def test_a_bare_command_reads_the_projects_paths_and_spend(touchline):
+    assert touchline("paths").code == 2
+    Path("orders.csv").write_text("order,channel_path,revenue\nA1,b > a,120\nA2,a,80\n")
+    Path("both.csv").write_text(
+        "path_type,path,conversions,non_conversions,revenue\n"
+        'campaign,Spring,2,10,50\nchannel,"[""c"",""a""]",2,10,50\n'
+    )
+    Path("spend.csv").write_text("channel,cost\na,25\n")
+    assert "path_type" in touchline("paths", "both.csv").err
+    Path("touchline.toml").write_text(
+        '[sources.orders]\nfiles = "orders.csv"\nformat = "paths"\n'
+        "constants = { conversions = 1 }\n"
+        '[sources.both]\nfiles = "both.csv"\nformat = "paths"\nkeep = { path_type = "channel" }\n'
+        '[sources.ads]\nfiles = "spend.csv"\nformat = "spend"\n'
+    )
+    result = touchline("paths", "--json")
+    assert credits(result, "first_touch") == {"a": 1, "b": 1, "c": 2}
+    assert credits(result, "last_touch", "roas")["a"] == 10
+    assert touchline("paths", "both.csv", "--json").json()["value"] == 50
 
 
 def test_an_arrow_far_down_the_file_separates_too(paths):

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 from touchline.models.errors import TouchlineError, UsageError
+from touchline.offline.readers import path_checks
 from touchline.offline.readers.path_table import read_path_table
 from touchline.offline.tables.writing import write_table
 from touchline.streamer.settings import Settings
@@ -56,8 +57,8 @@ def test_other_names_and_optional_columns(read):
     ]
     with pytest.raises(TouchlineError, match=r"'lost' \(for total_null\); its columns are 'path'"):
         read(CLEAN, column_map={"total_null": "lost"})
-    with pytest.raises(UsageError, match="nothing is named 'journey'"):
-        read(CLEAN, column_map={"journey": "path"})
+    with pytest.raises(UsageError, match="nothing is named 'route'"):
+        read(CLEAN, column_map={"route": "path"})
 
 
 @pytest.mark.parametrize("cell", ["NaN", "NA", "inf", "-1", "lots", ""])
@@ -118,3 +119,54 @@ def test_a_failed_export_leaves_the_old_file(tmp_path):
     with pytest.raises(UsageError, match=r"\.csv or \.parquet"):
         write_table(pl.DataFrame({"a": [1]}), tmp_path / "t.txt")
     assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "old")]
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("Source path,Key events,Purchase revenue\na,2,9\n", [(2, 9, 0)]),
+        ("path,conversions,Revenue (USD),Non-conversions\na,2,9,4\n", [(2, 9, 4)]),
+        ("journey,converted,occurrences\na,True,15\na,False,25\n", [(15, 0, 0), (0, 0, 25)]),
+        ("path,conversion,revenue\na,1,9\na,0,\n", [(1, 9, 0), (0, 0, 1)]),
+        ("path,conversions\na,1\na,0\n", [(1, 0, 0), (0, 0, 1)]),
+        ("path,conversions,count\na,yes,3\na,no,4\n", [(3, 0, 0), (0, 0, 4)]),
+        ("path,converted,count\na,1,3\na,0,4\nTotal,,7\n", [(3, 0, 0), (0, 0, 4)]),
+        ("path,conversions,value\n,5,9\na,2,4\nb,3,5\n", [(2, 4, 0), (3, 5, 0)]),
+        ("path,conversions,journeys\na,3,10\n", [(3, 0, 7)]),
+        ("path,count\na > conv,3\na > (null),4\n", [(3, 0, 0), (0, 0, 4)]),
+        ("id,path,conversions,value,nulls\nA,a,1,5,0\nB,b,1,5,0\n", [(1, 5, 0), (1, 5, 0)]),
+    ],
+)
+def test_other_layouts(read, text, rows):
+    for source in (text, pl.read_csv(text.encode())):
+        assert [row[1:] for row in read(source)] == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("path,revenue\na,5\n", "constants"),
+        ("path,converted\na,1\nb,3\n", "line 3: conversion is '3'"),
+        ("path,conversions,count\na,1,15\na,0,25\n", "only 0 and 1"),
+        ("Art,path,conversions,value\nx,a,1,5\nx,b,2,6\ny,c,3,11\n", "2 times.*Art"),
+    ],
+)
+def test_a_table_in_doubt_is_refused(read, text, message):
+    with pytest.raises(TouchlineError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("path,conversions,nulls,Umsatz\na,1,2,3\n", "'Umsatz'"),
+        ("path,conversions,value,lost\na,1,2,3\n", "'lost'"),
+        ("path,conversions,value,nulls,days,Net revenue\na,1,2,3,4,5\n", "of 'Net revenue'."),
+        ("path,conversions,nulls,Revenue (EUR)\na,1,2,3\n", "is not converted"),
+    ],
+)
+def test_a_column_that_may_hold_money_or_nulls_is_named(read, monkeypatch, text, named):
+    said = []
+    monkeypatch.setattr(path_checks.log, "warning", lambda line, *parts: said.append(line % parts))
+    read(text)
+    assert named in said[0]
