@@ -43,7 +43,8 @@ def split_paths(table: pl.DataFrame, separator: str = SEPARATOR, literal: bool =
     pieces = cut_paths(table["path"], separator, literal)
     conversions, value, nulls = (table[n].to_numpy() for n in ("conversions", "value", "nulls"))
     paths = Paths(pieces.lengths, conversions, value, nulls, pieces.text)
-    paths = _respelled(paths, [(n, int(n not in ("", UNATTRIBUTED))) for n in pieces.text.names])
+    spaced = [name.replace("\N{NO-BREAK SPACE}", " ") for name in pieces.text.names]
+    paths = _respelled(paths, [(name, int(name not in ("", UNATTRIBUTED))) for name in spaced])
     if literal:
         return paths
     if left_out := states(paths):

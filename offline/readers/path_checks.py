@@ -25,6 +25,8 @@ def require_one_copy(name: str, table: pl.DataFrame, cells: pl.Series, header: s
     """
     if cells.dtype != pl.String or cells.head(1000).n_unique() > _MOST_COPIES:
         return
+    if cells.str.contains(r"^\W*\d").any():  # a measure or a date
+        return
     sums = table.group_by(cells.alias("kind"), maintain_order=True).agg(
         pl.col("conversions", "value", "nulls").sum(), rows=pl.len()
     )
@@ -35,7 +37,7 @@ def require_one_copy(name: str, table: pl.DataFrame, cells: pl.Series, header: s
         or not sums.select(pl.all_horizontal(equal).all()).item()
     ):
         return
-    # An id, or a day, sets apart rows that may well be alike.
+    # An id sets apart rows that may well be alike.
     is_telling = max(first["rows"], first["conversions"]) > 1 and (
         first["value"] or first["conversions"] >= _CHANCE_BELOW
     )

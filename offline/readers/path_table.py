@@ -1,5 +1,6 @@
 """A table with a row for each path, and how often it did and did not convert."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,8 @@ from touchline.offline.tables.parquet import as_text
 from touchline.offline.tables.reading import mend, read_cells
 from touchline.offline.tables.strict import TOTAL, joined, open_table, require_whole
 from touchline.streamer.settings import Settings
+
+log = logging.getLogger(__name__)
 
 _FRAME = "the table"
 _OTHER = "#other "
@@ -117,11 +120,14 @@ def _without_total(table: pl.DataFrame) -> pl.DataFrame:
     for row, rest in ((table.tail(1), table.head(-1)), (table.head(1), table.tail(-1))):
         # With no label it may be the conversions that had no touch, so chance must be ruled out.
         is_bare = row["path"].item() == "" and row["value"].item() > 0 and len(rest) > 1
+        is_bare = is_bare and (rest["path"] != "").all()
         if is_bare or (len(rest) and row["path"].str.contains(TOTAL).item()):
             conversions, value, nulls = (row[each].item() for each in _AMOUNTS)
             won, worth, lost = (float(rest[each].sum()) for each in _AMOUNTS)
             # Under a 0/1 flag, a total has no flag, so all its journeys pass for nulls.
             counts = (conversions, nulls), (won, lost) if conversions else (0, won + lost)
             if np.allclose((value, *counts[0]), (worth, *counts[1]), rtol=1e-6, atol=0):
+                if is_bare:
+                    log.warning("a row with no path is the sum of the others, and is left out")
                 return rest
     return table

@@ -26,7 +26,7 @@ def split(*rows, **options):
     [
         *("a -> b c -> b c", "a=>b c=>b c", "a --> b c > b c", "a >> b c >> b c"),
         *("a → b c → b c", "a⇒b c⇒b c", "a &gt; b c &gt; b c", "a » b c x 2"),
-        *("a > b c × 2", "a > b c×2", "a > b c x 2", "a > b c (x2)"),
+        *("a > b c × 2", "a > b c×2", "a > b c x 2", "a > b c (x2)", "a > b\u00a0c > b c"),
         *('["a","b c","b c"]', "['a', 'b c', 'b c']", "['a' 'b c' 'b c']", '{a,"b c",NULL,"b c"}'),
         *("[a, b c, b c]", "('a', 'b c', 'b c')", 'c("a", "b c × 2")', "[a > b c > b c]"),
         *("start > a > b c > b c > conv", "(start) > a > b c × 2", "a > b c > b c > Conversion"),

@@ -132,6 +132,7 @@ def test_a_failed_export_leaves_the_old_file(tmp_path):
         ("path,conversions,count\na,yes,3\na,no,4\n", [(3, 0, 0), (0, 0, 4)]),
         ("path,converted,count\na,1,3\na,0,4\nTotal,,7\n", [(3, 0, 0), (0, 0, 4)]),
         ("path,conversions,value\n,5,9\na,2,4\nb,3,5\n", [(2, 4, 0), (3, 5, 0)]),
+        ("path,conversions,value,days\na,2,9,1\nb,2,9,2\n", [(2, 9, 0), (2, 9, 0)]),
         ("path,conversions,journeys\na,3,10\n", [(3, 0, 7)]),
         ("path,count\na > conv,3\na > (null),4\n", [(3, 0, 0), (0, 0, 4)]),
         ("id,path,conversions,value,nulls\nA,a,1,5,0\nB,b,1,5,0\n", [(1, 5, 0), (1, 5, 0)]),
