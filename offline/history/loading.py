@@ -111,6 +111,8 @@ class History:
             if self._for_replay:
                 table = following_campaigns(table, self._labels)
                 self.spent = replace(self.spent, rows=table)
+            else:
+                table = pl.concat([table, self.spent.cleared])
             # Sent spend keeps its names, or sending it again by itself would double it.
             channels = matched_channels(set(table["channel"]), self._channels, self._for_replay)
             table = table.with_columns(pl.col("channel", "usual_channel").replace(channels))

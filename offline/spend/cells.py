@@ -19,6 +19,7 @@ from touchline.offline.tables.strict import joined, open_table, require_whole
 from touchline.streamer.settings import Settings
 
 OTHER = "#other "  # before the place of a column that has no name of ours
+_AMOUNT = r"^\D{0,5}\d[\d\s.,'’eE+-]*\D{0,5}$"  # noqa: RUF001
 
 
 class Cells:
@@ -95,7 +96,7 @@ def require_used(unused: Sequence[set[str]], settings: Settings) -> None:
 def _without_footer(table: Chunk) -> Chunk:
     """A footer is the lines below the last amount, from the first that is set apart."""
     frame, cost = table.frame, pl.col("cost").fill_null("")
-    is_amount = cost.str.contains(r"^\D{0,5}\d[\d\s.,'’eE+-]*\D{0,5}$")  # noqa: RUF001
+    is_amount = cost.str.contains(_AMOUNT)
     last = frame.filter(is_amount)[LINE].max() or frame[LINE][0]
     tail = frame.filter(pl.col(LINE) >= last).select(LINE, pl.col(pl.String).fill_null(""))
     lines = {line: cells for line, *cells in tail.rows()} | table.broken_cells
@@ -104,7 +105,9 @@ def _without_footer(table: Chunk) -> Chunk:
         is_note = len(texts) == 1 and (" " in texts[0] or line not in table.broken)
         is_apart = line > before + 1 or any(map(_is_total, lines[before] + texts))
         is_dated = any(re.fullmatch(r"[\d./-]{8,10}", text) for text in texts[:1])
-        if (is_note or is_apart) and not is_dated:
+        has_amount = any(re.match(_AMOUNT, text) for text in texts)
+        is_overfull = line in table.broken and len(lines[line]) > len(table.headers) and has_amount
+        if (is_note or is_apart) and not (is_dated or is_overfull):
             broken = {each: why for each, why in table.broken.items() if each < line}
             return replace(table, frame=frame.filter(pl.col(LINE) < line), broken=broken)
     return table

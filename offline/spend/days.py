@@ -1,5 +1,6 @@
 """The days that each row of a spend file covers."""
 
+import logging
 import re
 from contextlib import suppress
 from datetime import date, datetime
@@ -7,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from touchline.models.errors import TouchlineError
+from touchline.models.errors import TouchlineError, some
 from touchline.offline.spend.cells import OTHER, Cells
 from touchline.offline.spend.periods import Period, date_of, named_period, period_from
 from touchline.offline.spend.preamble import Preamble
@@ -17,12 +18,15 @@ from touchline.offline.tables.dates import Dates
 from touchline.offline.tables.strict import refuse
 from touchline.streamer.settings import Settings
 
+log = logging.getLogger(__name__)
+
 FIRST, LAST = "#first", "#last"
 _UNITS = ("day", "week", "week_ending", "month", "quarter", "year")  # the finest comes first
 _ENDS = ("first_day", "last_day")
 _RANGE = r"\s+(?:-|to|bis)\s+|\s*[–~]\s*"
 _LIKE_DATE = r"^\d{1,4}[./-]\d\d?[./-]\d{2,4}\b|^\d{4}-\d\d(-\d\d|$)|^[\w.]{1,10}[ ,].*\b20\d\d$"
 _NOT_OF_SPEND = r"(?i)start|end|stop|creat|edit|updat|modif|sync|load|extract|export|launch"
+_ALSO_ENGLISH = ("tag", "data")  # a day in German, and a date in Italian
 _LONGEST_SPAN = 3660
 _DATE_FIX = "write a date, such as 2026-03-01"
 
@@ -36,6 +40,7 @@ class Days:
         if layout.fixes_order:
             settings = settings.model_copy(update={"date_order": settings.source.date_order})
         self._dates, self._written = Dates(settings, layout.date_order), preamble.dates
+        self._is_download = bool(layout.platform)
         self._stated: dict[str, date] = {}
         self._column = ""  # that which dates the rows
         title = "\n".join(cells.table.title)
@@ -55,6 +60,10 @@ class Days:
     def added_to(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Adds FIRST and LAST, which are null in a row that names no days of its own."""
         ends = [name for name in _ENDS if name in rows]
+        if self._headers.get("day", "").casefold() in _ALSO_ENGLISH and not (
+            rows["day"].str.contains(_LIKE_DATE).any()
+        ):
+            rows = rows.drop("day")
         unit = next((name for name in _UNITS if name in rows), "")
         column = unit or ("" if ends else self._unnamed_column(rows))
         unit = self._day_unit if unit in ("day", "") else unit
@@ -136,6 +145,9 @@ class Days:
                         continue
                 found.append(name)
         headers = [self._headers[name] for name in found]
+        if self._is_download and found and all(re.search(_NOT_OF_SPEND, h) for h in headers):
+            log.warning("%s: %s are not taken as its spend's days", self._path, some(headers))
+            return ""
         if len(found) > 1 or any(re.search(_NOT_OF_SPEND, header) for header in headers):
             raise TouchlineError(
                 f"{self._path} has dates in {' and '.join(map(repr, headers))}, which may be the "

@@ -96,7 +96,7 @@ class Overlap:
     def replaces(self) -> bool:
         """Raises TouchlineError if they may be the same money, and nothing settles it."""
         high, low = self.high, self.low
-        is_same = _same_account(high, low) if self.days and high.file != low.file else False
+        is_same = _same_account(high, low)
         if is_same is False:
             return False
         days = self.days if low.is_dated else _ALWAYS

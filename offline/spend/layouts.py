@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from touchline.offline.spend.preamble import read_preamble
 from touchline.offline.tables.columns import CURRENCY_IN_HEADER, Column, Holds, plain
 from touchline.streamer.formats.platforms import PLATFORMS
 
@@ -169,7 +170,9 @@ def layout_of(headers: Sequence[str], title: Sequence[str]) -> Layout:
         marks = (set(map(plain, mark.split("+"))) for mark in _listed(layout.marks))
         if any(map(names.issuperset, marks)) or (above and re.search(layout.title, above, re.M)):
             return layout
-    return PLAIN
+    second = title[1:2]  # below the report's name, Google writes its range
+    has_range = "first" in read_preamble(second).dates or list(second) == ["All time"]
+    return LAYOUTS[-1] if has_range and "cost" in names and "channel" not in names else PLAIN
 
 
 def platform_named(name: str) -> str:

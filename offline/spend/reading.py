@@ -9,6 +9,7 @@ import polars as pl
 from touchline.models.errors import TouchlineError
 from touchline.offline.spend.cells import require_used
 from touchline.offline.spend.exports import exports_in
+from touchline.offline.spend.format_1 import format_1_rows
 from touchline.offline.spend.replacing import standing
 from touchline.offline.spend.report import Report, read_report
 from touchline.offline.spend.spent import SCHEMA, Spent
@@ -33,6 +34,7 @@ def read_spend(paths: Iterable[Path | tuple[str, Path]], settings: Settings) -> 
     require_used([each.unused_map for each in reports if not each.file.source], settings)
     exports = [each for at, report in enumerate(reports) for each in exports_in(at, report)]
     tables, files = [pl.DataFrame(schema=SCHEMA)], [report.file for report in reports]
+    cleared = tables.copy()
     for export, rows in standing(exports).items():
         file = files[export.file]
         account = export.account_id or export.account or file.source
@@ -42,10 +44,11 @@ def read_spend(paths: Iterable[Path | tuple[str, Path]], settings: Settings) -> 
             fix = "is over 1e12; check its unit"
             raise TouchlineError(f"{file.path}: a campaign's cost for one day {fix}")
         tables.append(sums.select(SCHEMA.names()).cast(SCHEMA))
+        cleared.append(format_1_rows(tables[-1], export.report))
         gone = int(export.rows["cost"].cast(pl.Int128).sum()) - int(sums["cost"].sum())
         files[export.file] = replace(file, replaced=file.replaced + gone)
     rows = pl.concat(tables).sort("day", "channel", "campaign", "platform", "account", "cost")
-    return Spent(rows, files, _campaigns(rows))
+    return Spent(rows, files, _campaigns(rows), pl.concat(cleared))
 
 
 def _within_limit(report: Report) -> Report:

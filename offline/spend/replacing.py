@@ -15,7 +15,9 @@ def standing(exports: Sequence[Export]) -> dict[Export, pl.DataFrame]:
     """Each export's rows, by `day`. The order given does not matter. Raises TouchlineError."""
     found: dict[Export, pl.DataFrame] = {}
     for low in sorted(exports, key=lambda each: each.rank, reverse=True):
-        overlaps = (Overlap(high, low) for high in found if high.file != low.file)
+        start, stop = low.days.start, low.days.stop
+        near = (high for high in found if high.days.start < stop and start < high.days.stop)
+        overlaps = (Overlap(high, low) for high in near if high.file != low.file)
         rows = _spread(low.rows)
         if replacing := [overlap for overlap in overlaps if overlap.replaces()]:
             rows = _remaining(rows, replacing, found) if low.is_dated else rows.clear()

@@ -17,7 +17,7 @@ from touchline.offline.spend.periods import Period
 from touchline.offline.spend.preamble import Preamble, read_preamble
 from touchline.offline.spend.spent import SpendFile
 from touchline.offline.spend.total_rows import AMOUNT, WHEN, without_totals
-from touchline.offline.tables.columns import Holds, plain
+from touchline.offline.tables.columns import Holds
 from touchline.offline.tables.described import kept
 from touchline.offline.tables.reading import mend
 from touchline.offline.tables.strict import refuse
@@ -39,7 +39,8 @@ class Report:
     rows: pl.DataFrame
     range: Period | None
     made: date | None
-    headers: frozenset[str]
+    headers: dict[str, str]  # as written, by our names
+    used_map: set[str]
     unused_map: set[str]
 
 
@@ -53,7 +54,7 @@ def read_report(path: Path, channel: str | None, settings: Settings) -> Report:
     amount = pl.col("cost").fill_null("0").cast(pl.Float64, strict=False).fill_nan(None)
     when = pl.col(FIRST).cast(pl.String) + pl.col(LAST).cast(pl.String)
     parts = without_totals(
-        read.with_columns(amount.alias(AMOUNT), when.alias(WHEN)), bool(platform)
+        read.with_columns(amount.alias(AMOUNT), when.alias(WHEN)), bool(platform), place
     )
     rows = days.checked(kept(parts))
 
@@ -82,7 +83,8 @@ def read_report(path: Path, channel: str | None, settings: Settings) -> Report:
         rows.select(*_TEXTS, "usual_channel", first=FIRST, last=LAST, cost=cost),
         days.range,
         days.made,
-        frozenset(map(plain, headers.values())),
+        headers,
+        set(cells.map) - cells.unused,
         cells.unused,
     )
 
@@ -101,11 +103,7 @@ def _platform(cells: Cells, rows: pl.DataFrame) -> str:
     """That which the file's own form proves."""
     if cells.layout is not PLAIN or "channel" in rows:
         return cells.layout.platform
-    if any(re.match(_TIKTOK_TOTAL, str(cell)) for cell in rows.row(-1)):
-        return "tiktok"
-    second = cells.table.title[1:2]  # below the report's name
-    has_range = "first" in read_preamble(second).dates or list(second) == ["All time"]
-    return "google" if has_range and plain(cells.table.headers.get("cost", "")) == "cost" else ""
+    return "tiktok" if any(re.match(_TIKTOK_TOTAL, str(cell)) for cell in rows.row(-1)) else ""
 
 
 def _check_channels(place: str, rows: pl.DataFrame) -> None:

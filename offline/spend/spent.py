@@ -41,3 +41,4 @@ class Spent:
     rows: pl.DataFrame  # see SCHEMA
     files: list[SpendFile]
     campaigns: list[Campaign]
+    cleared: pl.DataFrame  # rows of 0, which replace what release 0.1.0 sent for the same files

@@ -4,6 +4,7 @@ A total lacks something that its parts have, such as a day or a campaign, or is 
 One of these signs needs the sum to prove it. With neither, the sum must be too much for chance.
 """
 
+import logging
 import re
 from bisect import bisect_left
 from collections import defaultdict
@@ -12,9 +13,13 @@ from itertools import accumulate
 
 import polars as pl
 
+from touchline.models.errors import some
 from touchline.offline.spend.cells import OTHER
 from touchline.offline.spend.total_words import LIKE_TOTAL, TOTAL
 from touchline.offline.spend.unmarked_totals import is_sum, unmarked_totals
+from touchline.offline.tables.columns import LINE
+
+log = logging.getLogger(__name__)
 
 AMOUNT, WHEN = "#amount", "#when"  # the cost as a number; the row's days, if it names any
 _NAMES = ("channel", "campaign", "campaign_id", "ad_group", "ad")
@@ -25,11 +30,16 @@ _AT, _IS_LABELLED, _SAYS_TOTAL, _LACKS = "#at", "#labelled", "#says total", "#la
 _Groups = dict[tuple[object, ...], tuple[list[int], list[float]]]
 
 
-def without_totals(rows: pl.DataFrame, names_all_rows: bool) -> pl.DataFrame:
+def without_totals(rows: pl.DataFrame, names_all_rows: bool, place: str) -> pl.DataFrame:
     """`rows` has AMOUNT and WHEN. A platform's own report names every row that is no total."""
     rows = _without_plain_totals(rows, names_all_rows)
     rows = _without(rows, _proven(rows))
-    if found := unmarked_totals(rows[AMOUNT], rows[WHEN], _labels(rows)):
+    found, is_proven = unmarked_totals(rows[AMOUNT], rows[WHEN], _labels(rows))
+    if found:
+        lines = some(map(str, rows[LINE].gather(sorted(found))))
+        outcome = "left out as a total" if is_proven else "counted; delete it if it is a total"
+        log.warning("%s %s: the cost is the sum of other rows, and is %s", place, lines, outcome)
+    if is_proven:
         rows = _without(rows, found)
         rows = _without(rows, _proven(rows))  # whose sums those had spoiled
     return rows

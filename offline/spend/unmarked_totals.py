@@ -13,17 +13,22 @@ _MANY_PARTS = 4
 def is_sum(total: float, parts: float, count: int, unit: float = 0.01) -> bool:
     """Each figure may have been rounded to `unit`."""
     rounding = min(unit * (count + 1) / 2, max(total * _MOST_ROUNDING, 0.01))
-    return count > 0 and abs(total - parts) <= rounding + 1e-9
+    return count > 0 and total > 0 and abs(total - parts) <= rounding + 1e-9
 
 
-def unmarked_totals(amounts: pl.Series, days: pl.Series, labels: pl.DataFrame) -> list[int]:
-    """Their places, if such totals account for the whole table and cannot be chance."""
-    costs, places = amounts.fill_null(0).to_list(), range(len(amounts))
+def unmarked_totals(
+    amounts: pl.Series, days: pl.Series, labels: pl.DataFrame
+) -> tuple[list[int], bool]:
+    """The places of rows whose sums account for the whole table, and whether chance is ruled out."""
+    costs, places, doubtful = amounts.fill_null(0).to_list(), range(len(amounts)), list[int]()
     for order in (places, places[::-1]) if labels.width and len(costs) > 2 else ():
         for totals in _tilings(costs, order):
-            if _are_totals(totals, costs, days.to_list(), labels):
-                return [at for at, _ in totals]
-    return []
+            verdict = _are_totals(totals, costs, days.to_list(), labels)
+            if verdict:
+                return [at for at, _ in totals], True
+            if verdict is None:
+                doubtful = [at for at, _ in totals]
+    return doubtful, False
 
 
 def _tilings(costs: Sequence[float], order: range) -> Iterator[list[_Total]]:
@@ -51,31 +56,31 @@ def _tilings(costs: Sequence[float], order: range) -> Iterator[list[_Total]]:
 
 def _are_totals(
     totals: list[_Total], costs: Sequence[float], days: Sequence[object], labels: pl.DataFrame
-) -> bool:
+) -> bool | None:
+    """None where it may well be chance."""
     if any(days[at] and days[part] != days[at] for at, parts in totals for part in parts):
         return False
     places = [at for at, _ in totals]
     parts = sorted({part for _, each in totals for part in each})
-    # Sums of equal figures, such as flat budgets, prove nothing.
-    varied = [each for _, each in totals if len({costs[part] for part in each} - {0}) > 1]
-    is_labelled = has_gap = has_second_sum = False
+    is_labelled, has_gap, second_sums = False, False, list[bool]()
     for cells in labels:
         own, theirs = cells.gather(places), cells.gather(parts)
-        numbers = list(map(_digits, cells))
-        if cells.name.startswith("#") and all(numbers[at] is not None for at in parts):
-            has_second_sum |= all(
-                numbers[at] and numbers[at] == sum(numbers[part] or 0 for part in each)
-                for at, each in totals
-            ) and any(len({numbers[part] for part in each}) > 1 for _, each in totals)
-        else:
+        is_other, numbers = cells.name.startswith("#"), list(map(_digits, cells))
+        if cells.name == "campaign_id" and any(numbers[at] for at in places):
+            return False
+        if not is_other or any(numbers[at] is None for at in parts):
             is_labelled |= not set(own) & set(theirs)
-            has_gap |= cells.name.startswith("#") and own.is_null().all() and not theirs.has_nulls()
-    has_cents = any(costs[part] % 1 for each in varied for part in each)
-    is_long = len(varied) > 1 or any(
-        len({costs[p] for p in each}) >= _MANY_PARTS for each in varied
-    )
-    is_proven = has_cents or is_long or has_second_sum or (has_gap and bool(varied))
-    return is_labelled and is_proven
+            has_gap |= is_other and own.is_null().all() and not theirs.has_nulls()
+        elif any(len({numbers[part] for part in each}) > 1 for _, each in totals):
+            sums = all(numbers[at] == sum(numbers[p] or 0 for p in each) for at, each in totals)
+            if sums or own.fill_null("").str.contains(r"^\d+$").all():  # a ratio would not sum
+                second_sums.append(sums)
+    # Sums of equal figures, such as flat budgets, prove nothing.
+    varied = [sizes for _, each in totals if len(sizes := {costs[p] for p in each} - {0}) > 1]
+    if not is_labelled or second_sums or not varied:
+        return is_labelled and any(second_sums)
+    has_cents = any(cost % 1 for sizes in varied for cost in sizes)
+    return has_gap or has_cents or len(varied) > 1 or len(varied[0]) >= _MANY_PARTS or None
 
 
 def _digits(cell: str | None) -> int | None:

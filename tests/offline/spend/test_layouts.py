@@ -137,3 +137,11 @@ def test_a_source_keeps_some_rows_of_a_report_with_a_total(written):
     found = spent.rows["platform", "account", "channel", "cost"].rows()
     assert found == [("microsoft", "de", "Paid Search", 200_250_000)]
     assert (spent.files[0].rows, spent.files[0].totals, spent.files[0].dropped) == (3, 1, 1)
+
+
+def test_what_the_first_release_made_of_a_file_is_cleared(written):
+    content = "Bericht\n1. Feb. 2026 - 2. März 2026\nMonat,Kampagne,Kosten\nMärz 2026,a,30\n"
+    given = [("ads", written(content, "a.csv"))]
+    cleared = read_spend(given, Settings(column_map={"spend.cost": "Kosten"})).cleared
+    assert (cleared["day"].n_unique(), set(cleared["campaign", "cost"].rows())) == (30, {("", 0)})
+    assert read_spend(given, Settings()).cleared.is_empty()  # which it could not read

@@ -36,6 +36,9 @@ from touchline.streamer.settings import Settings
         "campaign,cost\na,75\nb,75\nc,150\n",
         "campaign,cost\na,100\nb,50\nc,150\n",
         "campaign,clicks,cost\na,9,100\nb,4,50\nTotal Gym,7,150\n",
+        "campaign,clicks,cost\na,9,100.25\nb,4,49.75\nc,7,150\n",
+        "campaign id,campaign,cost\n1,a,100.25\n2,b,49.75\n3,c,150\n",
+        "campaign,tag,cost\na,new,300\n",
         "campaign,cost\nTotal Gym,150\nb,150\n",
         "day,cost\n2026-03-01,100.25\n2026-03-02,49.75\n2026-03-03,150\n",
         "day,campaign,cost\n2026-03-01,a,150\n2026-03-01,,150\n",
@@ -52,9 +55,11 @@ def test_a_channel_without_campaigns_is_not_the_total_of_another(sums):
     assert sums("channel", content) == {"search": 100, "tv": 100}
 
 
-@pytest.mark.parametrize("last", ["2026-03-02,b", "2026-03", "2026-03-02,b,lots", ",b,7"])
+@pytest.mark.parametrize(
+    "last", ["2026-03-02,b", "2026-03", "2026-03-02,b,lots", ",b,7", "\nb,b,1,200"]
+)
 def test_a_damaged_last_row_is_no_footer(read, last):
-    with pytest.raises(TouchlineError, match="line 3"):
+    with pytest.raises(TouchlineError, match="line [34]"):
         read(f"day,campaign,cost\n2026-03-01,a,300\n{last}\n", channel="ads")
 
 
