@@ -126,6 +126,7 @@ def _with_owners(
         for name, text in usual.items()
     )
     ids = pl.col("account_id", "campaign_id").str.replace(r"^(\d+)\.0$", "$1")
+    ids = ids.str.replace(r"(?i)^[\d.,]+e\+\d+$", "")  # rounded by a spreadsheet, so many are alike
     return rows.with_columns(ids).with_columns(
         pl.col("platform").replace({name: platform_named(name) for name in set(rows["platform"])}),
         pl.col("account_id").str.replace_all("^act_|-", ""),  # 123-456-7890 is 1234567890

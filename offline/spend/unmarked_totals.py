@@ -19,11 +19,13 @@ def is_sum(total: float, parts: float, count: int, unit: float = 0.01) -> bool:
 def unmarked_totals(
     amounts: pl.Series, days: pl.Series, labels: pl.DataFrame
 ) -> tuple[list[int], bool]:
-    """The places of rows whose sums account for the whole table, and whether chance is ruled out."""
+    """The rows whose sums account for the whole table, and whether chance is ruled out."""
     costs, places, doubtful = amounts.fill_null(0).to_list(), range(len(amounts)), list[int]()
+    periods = days.to_list()
+    ends = [None] * len(costs) if days.has_nulls() else periods
     for order in (places, places[::-1]) if labels.width and len(costs) > 2 else ():
-        for totals in _tilings(costs, order):
-            verdict = _are_totals(totals, costs, days.to_list(), labels)
+        for totals in _tilings(costs, ends, order):
+            verdict = _are_totals(totals, costs, periods, labels)
             if verdict:
                 return [at for at, _ in totals], True
             if verdict is None:
@@ -31,7 +33,9 @@ def unmarked_totals(
     return doubtful, False
 
 
-def _tilings(costs: Sequence[float], order: range) -> Iterator[list[_Total]]:
+def _tilings(
+    costs: Sequence[float], days: Sequence[object], order: range
+) -> Iterator[list[_Total]]:
     """The ways to read the rows as groups that each end in their sum."""
     if is_sum(costs[order[-1]], sum(costs) - costs[order[-1]], len(costs) - 1):
         yield [(order[-1], list(order[:-1]))]
@@ -41,6 +45,8 @@ def _tilings(costs: Sequence[float], order: range) -> Iterator[list[_Total]]:
         for at in order:
             # Straight after a total, another may sum several groups.
             has_new_parts = len(parts) > starts[-1]
+            if has_new_parts and days[at] != days[parts[-1]]:
+                break  # a day has ended without its total
             for start in starts[-1:] if has_new_parts else starts[:1] + starts[-50:-1]:
                 count = len(parts) - start
                 if count >= fewest and is_sum(costs[at], running[-1] - running[start], count):
@@ -50,7 +56,7 @@ def _tilings(costs: Sequence[float], order: range) -> Iterator[list[_Total]]:
             else:
                 parts.append(at)
                 running.append(running[-1] + costs[at])
-        if len(totals) > 1 and starts[-1] == len(parts):
+        if len(totals) > 1 and totals[-1][0] == order[-1]:
             yield totals
 
 

@@ -59,7 +59,7 @@ def test_a_channel_without_campaigns_is_not_the_total_of_another(sums):
     "last", ["2026-03-02,b", "2026-03", "2026-03-02,b,lots", ",b,7", "\nb,b,1,200"]
 )
 def test_a_damaged_last_row_is_no_footer(read, last):
-    with pytest.raises(TouchlineError, match="line [34]"):
+    with pytest.raises(TouchlineError, match=r"line [34]"):
         read(f"day,campaign,cost\n2026-03-01,a,300\n{last}\n", channel="ads")
 
 
