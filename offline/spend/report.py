@@ -51,7 +51,8 @@ def read_report(path: Path, channel: str | None, settings: Settings) -> Report:
     days = Days(cells, preamble, settings)
     read = days.added_to(_mended(cells, preamble, settings))
     platform = _platform(cells, read)
-    amount = pl.col("cost").fill_null("0").cast(pl.Float64, strict=False).fill_nan(None)
+    amount = pl.col("cost").fill_null("0").cast(pl.Float64, strict=False)
+    amount = pl.when(amount.is_finite()).then(amount).otherwise(-1)  # which is refused below
     when = pl.col(FIRST).cast(pl.String) + pl.col(LAST).cast(pl.String)
     parts = without_totals(
         read.with_columns(amount.alias(AMOUNT), when.alias(WHEN)), bool(platform), place

@@ -72,7 +72,7 @@ def _without_plain_totals(rows: pl.DataFrame, names_all_rows: bool) -> pl.DataFr
     )
     lacks = pl.any_horizontal(False, *(pl.col(name).is_null() for name in keys))
     is_labelled = _says(TOTAL, rows)
-    is_total = is_labelled & lacks & is_unnamed
+    is_total = _says(LIKE_TOTAL, rows) & lacks & is_unnamed
     if WHEN in keys:
         is_total |= ~is_dated & (_says(LIKE_TOTAL, rows) | (pl.col(AMOUNT) == 0))
     else:  # at the foot, even with nothing else to show it

@@ -16,6 +16,7 @@ from touchline.streamer.settings import Settings
         "campaign,cost\nGrand Total,300\na,200\nb,100\n",
         "campaign,cost\na,200\nb,100\nGesamt,350\n",  # with campaigns that are not listed
         "campaign,cost\na,200\nb,100\n,300\n",
+        "status,campaign,cost\non,a,200\non,b,100\nSearch total,-,350\n",
         "campaign,cost\na,200.25\nb,99.75\nKokku,300.01\n",
         "campaign,cost\nKokku,300\na,200.25\nb,99.75\n",
         "campaign,clicks,cost\na,30,200\nb,11,100\nKokku,41,300\n",
@@ -61,6 +62,12 @@ def test_a_channel_without_campaigns_is_not_the_total_of_another(sums):
 def test_a_damaged_last_row_is_no_footer(read, last):
     with pytest.raises(TouchlineError, match=r"line [34]"):
         read(f"day,campaign,cost\n2026-03-01,a,300\n{last}\n", channel="ads")
+
+
+@pytest.mark.parametrize("cost", ["NaN", "inf", "#DIV/0!"])
+def test_a_cost_that_is_no_number_is_named_beside_a_total(read, cost):
+    with pytest.raises(TouchlineError, match="line 2: cost is"):
+        read(f"campaign,cost\na,{cost}\nb,1\nAll,3\n", channel="ads")
 
 
 def test_a_workbook_with_a_long_preamble_and_a_footer(tmp_path):
