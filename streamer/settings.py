@@ -132,7 +132,7 @@ class Source(BaseModel):
 
     files: Patterns = ()
     topic: Patterns = ()
-    format: EventFormat | Literal["spend", "paths"] = "touchline"
+    format: Literal[EventFormat, "spend", "paths"] = "touchline"
     columns: dict[str, str] = {}
     constants: dict[str, Text] = {}
     keep: dict[str, Patterns] = {}

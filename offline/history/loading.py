@@ -28,7 +28,7 @@ from touchline.offline.spend.matching import following_campaigns, matched_channe
 from touchline.offline.spend.reading import read_spend
 from touchline.offline.spend.spent import Spent
 from touchline.offline.tables.opening import open_file
-from touchline.offline.tables.project import readings
+from touchline.offline.tables.project import in_its_terms, readings
 from touchline.streamer.events.event import SPEND
 from touchline.streamer.events.times import NEVER
 from touchline.streamer.formats.converter import FORMATS
@@ -104,7 +104,8 @@ class History:
             self.spent = read_spend(spend.files, self._settings)
         for path in paths:
             for settings in readings(path, self._settings, "events"):
-                self._load_file(path, settings)
+                with in_its_terms(settings):
+                    self._load_file(path, settings)
         if spend and self.spent:
             first_time = None if spend.needs_days or self._first_time == NEVER else self._first_time
             table = self.spent.rows

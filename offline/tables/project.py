@@ -1,6 +1,8 @@
 """The files of the sources that `touchline.toml` describes."""
 
 import glob
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -8,6 +10,7 @@ from touchline.models.errors import TouchlineError
 from touchline.streamer.settings import Settings, Source
 
 Content = Literal["events", "spend", "paths"]
+_KEYS = {"--map": "columns", "--format": "format", "--spend": "constants"}
 
 
 def project_files(settings: Settings, content: Content) -> list[Path]:
@@ -32,6 +35,20 @@ def readings(path: Path, settings: Settings, content: Content) -> list[Settings]
             for each in source.files
         )
     ] or [settings]
+
+
+@contextmanager
+def in_its_terms(settings: Settings) -> Iterator[None]:
+    """Flags do not reach a described source, so an error that suggests one names the key too."""
+    try:
+        yield
+    except TouchlineError as error:
+        name, said = settings.source.name, str(error)
+        if keys := [
+            f"sources.{name}.{key}" for flag, key in _KEYS.items() if name and flag in said
+        ]:
+            raise type(error)(f"{said}. In touchline.toml, that is {' or '.join(keys)}") from None
+        raise
 
 
 def _sources(settings: Settings, content: Content) -> dict[str, Source]:
