@@ -28,7 +28,16 @@ from touchline.models.journeys import DAY, HOUR, SECOND
 SETTINGS_FILE = Path("touchline.toml")
 CRITEO_FEATURES = tuple(f"cat{number}" for number in range(1, 10))
 # State that was built under one value of these cannot go on under another.
-FIXED_SETTINGS = ("timeout", "max_touches", "markov_order", "timezone", "currency", "repeat_orders")
+FIXED_SETTINGS = (
+    "timeout",
+    "max_touches",
+    "markov_order",
+    "timezone",
+    "currency",
+    "repeat_orders",
+    "conversion",
+)
+PURCHASE = "purchase"  # the name of a conversion that is given none
 _PREFIX = "touchline_"
 # As variables, these are written in JSON.
 _JSON_SETTINGS = ("kafka_options", "rates", "channel_rules", "channel_kinds", "sources")
@@ -79,6 +88,11 @@ def _option_text(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def conversion_name(written: object) -> str:
+    """The one spelling that a conversion's name is known by."""
+    return " ".join(str(written).lower().split())
+
+
 def _listed(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -98,6 +112,9 @@ Rate = Annotated[float, Field(gt=0, le=1e6)]
 Text = Annotated[str, BeforeValidator(_option_text)]
 Patterns = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
 Zone = Annotated[str, AfterValidator(_known_timezone)]
+ConversionName = Annotated[
+    str, BeforeValidator(conversion_name), Field(min_length=1, max_length=256)
+]
 EventFormat = Literal["touchline", "criteo", "segment", "snowplow", "ga4"]
 Meaning = Literal["click", "impression", "conversion", "refund", "skip"]
 
@@ -194,6 +211,7 @@ class Settings(BaseModel):
     refund_window: Duration = 400 * DAY
     max_touches: int = Field(default=1000, ge=1, le=5000)
     markov_order: int = Field(default=1, ge=1, le=4)
+    conversion: ConversionName = PURCHASE
     repeat_orders: Literal["unattributed", "share"] = "unattributed"
     timezone: Zone = "UTC"
     currency: Currency = "USD"

@@ -66,7 +66,7 @@ def analyse(
     warn_of_left_out(summary["spend_left_out"])
     if intervals:
         resampler.add_to(summary)
-    check = check_data(totals, source.contents, source.spent)
+    check = check_data(totals.select(view.conversion), source.contents, source.spent)
     if collector is None:
         return Findings(summary, check=check)
     paths = collector.paths()

@@ -9,7 +9,7 @@ import msgspec
 from touchline.offline.history.numbering import featureless, identified
 from touchline.offline.history.rows import HistoryRows
 from touchline.streamer.engine.holdings import Holdings
-from touchline.streamer.events.event import CONVERSION, REFUND, Event, Rejected
+from touchline.streamer.events.event import CONVERSION, OF_NAME, REFUND, Event, Rejected
 from touchline.streamer.events.orders import Claim, Value, first_value, owner
 from touchline.streamer.events.times import format_time
 from touchline.streamer.events.user_ids import key_of
@@ -60,9 +60,9 @@ class SharedOrders:
                 continue
             users[at], copy = self._copies[order_id, owner(claims) or b""]
             fields = identified(rows[at], self._decoder)
-            fields.user_id, fields.order_id = users[at], order_id
+            fields.user_id, fields.order_id = users[at], order_id.rpartition(OF_NAME)[2]
             if event.kind == REFUND:
-                fields.conversion_id = copy.id
+                fields.conversion_id, fields.conversion_name = copy.id, copy.refers_to or None
             else:
                 fields.event_id, fields.timestamp = copy.id, format_time(copy.time)
                 if Value.of(event) != first_value(claims.values()):

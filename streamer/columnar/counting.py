@@ -1,6 +1,7 @@
 """What each journey adds to the totals, its events' touches and costs included."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,13 +19,22 @@ from touchline.streamer.columnar.cutting import (
     STATUS,
     TOUCHES,
 )
-from touchline.streamer.columnar.events import AMOUNT, CREDIT, LABEL, REFUNDED, TIME, VALUE
+from touchline.streamer.columnar.events import (
+    AMOUNT,
+    CREDIT,
+    CUSTOMER,
+    LABEL,
+    REFUNDED,
+    TIME,
+    VALUE,
+)
 from touchline.streamer.columnar.journeys import JourneyTable
 from touchline.streamer.columnar.labels import known_code
+from touchline.streamer.columnar.layers import BARE_TAKEN_BACK, DEFAULT
 from touchline.streamer.columnar.packing import unpack_credits
 from touchline.streamer.columnar.texts import Bytes
-from touchline.streamer.columnar.users import OLD, STAGE, START, STOP
-from touchline.streamer.events.event import STATUSES, WHOLE
+from touchline.streamer.columnar.users import LAYER, OLD, SCOPE, STAGE, START, STOP
+from touchline.streamer.events.event import CUSTOMERS, STATUSES, WHOLE
 from touchline.streamer.events.times import Calendar
 from touchline.streamer.totals import keys
 from touchline.streamer.totals.rows import BASE, Rows, carried
@@ -41,6 +51,10 @@ _FALSE, _NOTHING = known_code(False), known_code(BEFORE_START)
 # A sum is a group, then a key of the totals, then three limbs.
 _GROUP, _KIND, _DAY, _NAME = range(4)
 _LIMB = _NAME + MAX_ORDER + 1
+# Above a kind's code come the flags of its part, and then its scope.
+_FLAGS, _SCOPE = 32, 34
+_RETURNING, _TO_TOUCH_DAY = keys.RETURNING << _FLAGS, keys.TO_TOUCH_DAY << _FLAGS
+_IS_RETURNING = CUSTOMERS.index("returning")
 _HALF = 10**6  # the square root of BASE
 assert _HALF**2 == BASE
 
@@ -50,24 +64,40 @@ class Ledger:
         self._calendar, self._order = calendar, markov_order
         self._room = 256
 
-    def count(
-        self, journeys: JourneyTable, groups: Ints, others: Sequence[keys.Totals] = ()
-    ) -> tuple[Ints, Rows]:
-        """Add up the journeys, taking back the old ones, and each group's other totals.
+    def count(self, journeys: JourneyTable, groups: Ints) -> tuple[Ints, Rows]:
+        """Add up one name's journeys as if it were the default, taking back the old ones.
 
         Returns the sums in the order of their groups, and each one's group. Their names have the
         codes of the journeys' labels.
         """
+        nothing = np.zeros(len(journeys), np.int64)
+        return self._count(journeys, np.stack([groups, nothing, nothing + 1], 1), ())
+
+    def count_layers(
+        self, journeys: JourneyTable, groups: Ints, others: Sequence[keys.Totals]
+    ) -> tuple[Ints, Rows]:
+        """As `count`, for all names as they are stored, and with each group's other totals."""
+        layer = journeys.of_user(LAYER)
+        places = np.stack([groups, journeys.of_user(SCOPE), 1 - 2 * (layer == BARE_TAKEN_BACK)], 1)
+        chosen = np.append(np.arange(len(journeys)), np.flatnonzero(layer == DEFAULT))
+        places = places[chosen]
+        places[len(journeys) :, 1:] = known_code(keys.NO_CONVERSIONS), -1
+        return self._count(journeys.take(chosen), places, others)
+
+    def _count(
+        self, journeys: JourneyTable, places: Ints, others: Sequence[keys.Totals]
+    ) -> tuple[Ints, Rows]:
+        """`places` has each journey's group, scope and sign."""
         table, code = journeys.table, journeys.table.labels.codes.__getitem__
         entries = np.zeros((sum(map(len, others)), _LIMB + 1), np.int64)
         listed = ((group, *entry) for group, each in enumerate(others) for entry in each.items())
         for entry, (group, (kind, day, *names), amount) in zip(entries, listed, strict=True):
             entry[: _NAME + len(names)] = group, code(kind), day, *map(code, names)
             entry[_LIMB] = amount
-        credits = journeys.of_conversion(CREDIT)[journeys.converted]
+        credits = journeys.of_conversion(CREDIT)[journeys.converted & (places[:, 2] > 0)]
         given = (
             *(table.rows, journeys.marks, self._calendar.days(table.rows[: table.used, TIME])),
-            *(journeys.journeys, np.ascontiguousarray(groups), *table.labels.columns()),
+            *(journeys.journeys, places, *table.labels.columns()),
             *(unpack_credits(table.heap, credits), self._order, entries),
             *np.zeros((2, _LIMB), np.int64),
         )
@@ -83,8 +113,17 @@ class Ledger:
             self._room = max(256, self._room // 2)
         sums = sums[sums[:, _LIMB:].any(axis=1)]
         columns = sums[sums[:, _GROUP].argsort(kind="stable")].T
+        if len(parts := np.flatnonzero(columns[_KIND] >> _FLAGS)):
+            distinct, inverse = np.unique(columns[_KIND, parts], return_inverse=True)
+            named = [_stored_kind(each, table.labels.codes.names) for each in distinct.tolist()]
+            columns[_KIND, parts] = table.labels.codes.of(named)[inverse]
         rows = Rows(columns[_KIND:_LIMB].astype(np.int32, "C"), carried(columns[_LIMB:].copy()))
         return columns[_GROUP], rows
+
+
+def _stored_kind(number: int, names: list[Any]) -> str:
+    kind, flags = names[number % (1 << _FLAGS)], number % (1 << _SCOPE) >> _FLAGS
+    return keys.part_of(kind, flags, names[number >> _SCOPE])
 
 
 @helper
@@ -137,7 +176,7 @@ def _count(
     marks: Bytes,
     days: Ints,
     journeys: Ints,
-    groups: Ints,
+    places: Ints,
     labels: Ints,
     models: Ints,
     credits: Ints,
@@ -154,11 +193,12 @@ def _count(
         _add(slots, sums, key, entries[entry, _LIMB], np.int64(1))  # type: ignore[arg-type]
     credit = 0
     for journey in range(len(journeys)):
-        sign, status = -1 if journeys[journey, STAGE] == OLD else 1, journeys[journey, STATUS]
+        sign = places[journey, 2] * (-1 if journeys[journey, STAGE] == OLD else 1)
+        status, part = journeys[journey, STATUS], places[journey, 1] << _SCOPE
         first, first_touch = journeys[journey, START], journeys[journey, FIRST_TOUCH]
         stop = journeys[journey, STOP] - (status == CONVERTED)
-        key[_GROUP] = step[_GROUP] = groups[journey]
-        key[_NAME + 2], step[_KIND], step[_DAY] = 0, _STEPS, days[first_touch]
+        key[_GROUP] = step[_GROUP] = places[journey, 0]
+        key[_NAME + 2], step[_KIND], step[_DAY] = 0, part + _STEPS, days[first_touch]
         for column in range(_NAME, _NAME + order + 1):
             step[column] = _NOTHING
         for row in range(first, stop):
@@ -170,12 +210,12 @@ def _count(
                     labels[label, 0],
                     labels[label, 1],
                 )
-                key[_KIND] = _TOUCHES
+                key[_KIND] = part + _TOUCHES
                 _add(slots, sums, key, np.int64(marks[row] & COUNTS), sign)  # type: ignore[arg-type]
                 key[_KIND] = _SPEND
-                _add(slots, sums, key, rows[row, AMOUNT], sign)
+                _add(slots, sums, key, rows[row, AMOUNT], 0 if part else sign)
                 if rows[row, AMOUNT] and not marks[row] & COUNTS:
-                    key[_KIND] = _ABSORBED
+                    key[_KIND] = part + _ABSORBED
                     _add(slots, sums, key, np.int64(1), sign)  # type: ignore[arg-type]
             if marks[row] & IS_SHOWN:
                 step[_NAME + order] = labels[label, 0]
@@ -183,28 +223,30 @@ def _count(
                     _add(slots, sums, step, np.int64(1), sign)  # type: ignore[arg-type]
                 for column in range(_NAME, _NAME + order):
                     step[column] = step[column + 1]
-        key[_KIND], key[_DAY] = _JOURNEYS, days[stop if status == CONVERTED else first_touch]
+        key[_KIND], key[_DAY] = part + _JOURNEYS, days[stop if status == CONVERTED else first_touch]
         key[_NAME], key[_NAME + 1] = _STATUSES[status], 0
         _add(slots, sums, key, np.int64(1), sign)  # type: ignore[arg-type]
-        if status != CONVERTED:
+        if status != CONVERTED or places[journey, 2] < 0:
             continue
 
+        part += _RETURNING if rows[stop, CUSTOMER] == _IS_RETURNING else 0
         value, scheme = rows[stop, VALUE] - rows[stop, REFUNDED], rows[stop, LABEL]
-        key[_KIND], key[_NAME] = _CONVERTED, _FALSE + (journeys[journey, TOUCHES] > 0)
+        key[_KIND], key[_NAME] = part + _CONVERTED, _FALSE + (journeys[journey, TOUCHES] > 0)
         _add_pair(slots, sums, key, sign, value)
         credit += 1
         if not journeys[journey, CREDITED]:
             continue
         # A conversion with no touch of its own counts as unattributed, less what it shares out.
         own = sign if journeys[journey, TOUCHES] else 0
-        step[_KIND], step[_NAME + order] = _EXITS, 0
+        step[_KIND], step[_NAME + order] = part + _EXITS, 0
         _add_pair(slots, sums, step, own, value)
-        key[_KIND], key[_NAME] = _WITH_EFFECTS, 0
+        key[_KIND], key[_NAME] = part + _WITH_EFFECTS, 0
         _add(slots, sums, key, labels[scheme, 2], sign)
         for model in range(labels[scheme, 0], labels[scheme, 0] + labels[scheme, 1]):
-            key[_KIND], key[_NAME], key[_NAME + 1], key[_NAME + 2] = _SCORED, models[model, 0], 0, 0
+            key[_KIND] = part + _SCORED
+            key[_NAME], key[_NAME + 1], key[_NAME + 2] = models[model, 0], 0, 0
             _add_pair(slots, sums, key, own, value)
-            key[_KIND], key[_NAME + 2] = _CREDIT, models[model, 0]
+            key[_KIND], key[_NAME + 2] = part + _CREDIT, models[model, 0]
             for row in range(journeys[journey, FIRST_CREDITED], stop + 1):
                 share = credits[credit]
                 if row == stop:
@@ -218,4 +260,10 @@ def _count(
                 else:
                     continue
                 _add_pair(slots, sums, key, sign * share, value)
+                if share and days[row] != days[stop] and rows[stop, CUSTOMER]:
+                    key[_KIND], key[_DAY] = key[_KIND] + _TO_TOUCH_DAY, days[row]
+                    _add_pair(slots, sums, key, sign * share, value)
+                    key[_DAY] = days[stop]
+                    _add_pair(slots, sums, key, -sign * share, value)
+                    key[_KIND] -= _TO_TOUCH_DAY
                 credit += 1

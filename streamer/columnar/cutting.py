@@ -7,6 +7,7 @@ from touchline.streamer.columnar.compiling import helper, kernel
 from touchline.streamer.columnar.events import (
     AMOUNT,
     CREDIT,
+    CUSTOMER,
     ID,
     KIND,
     LABEL,
@@ -51,7 +52,7 @@ IS_CHANGED = 13  # between the old and the new version
 IS_PASSING = 14  # whether a glance saw it otherwise than as stored
 # The touches that its credit goes to. A repeat order with none may share those of the order before.
 FIRST_CREDITED, CREDITED = 15, 16
-NEEDED_UNTIL = 17  # its end, or that of the last order that shares its touches
+IS_RETURNING = 17  # whether the user had converted not long before, as far as these rows show
 JOURNEY_WIDTH = 18
 
 # A row's marks. A click that joins an impression, or goes on with a visit, is no touch.
@@ -60,7 +61,12 @@ _VISIT, _SLASH = ord(VISIT), ord("/")
 
 
 def cut(
-    table: EventTable, versions: Ints, timeout: int, max_touches: int, repeats_share: bool
+    table: EventTable,
+    versions: Ints,
+    timeout: int,
+    max_touches: int,
+    returning_within: int,
+    repeats_share: bool,
 ) -> tuple[Ints, Bytes, Floats]:
     """The journeys, each row's marks, and each touch's cost with that of its clicks.
 
@@ -70,7 +76,9 @@ def cut(
     journeys = np.empty((sizes.sum(), JOURNEY_WIDTH), np.int64)
     marks, costs = np.zeros(table.used, np.uint8), np.empty(table.used)
     rows, heap, slots = table.rows, table.heap.bytes, room_for_slots(2 * int(sizes.max()))
-    count = _cut(rows, heap, versions, timeout, max_touches, slots, journeys, marks, costs)
+    count = _cut(
+        rows, heap, versions, timeout, max_touches, returning_within, slots, journeys, marks, costs
+    )
     if repeats_share:
         _share_touches(rows, versions, timeout, journeys)
     _compare(rows, heap, versions, slots, journeys, marks)
@@ -84,6 +92,7 @@ def _cut(
     versions: Ints,
     timeout: int,
     max_touches: int,
+    returning_within: int,
     slots: Ints,
     journeys: Ints,
     marks: Bytes,
@@ -93,6 +102,7 @@ def _cut(
     for version in range(len(versions)):
         versions[version, FIRST_JOURNEY] = count
         start, end = versions[version, START], versions[version, STOP]
+        returns_until = -1
         while start < end:
             last = start
             while (
@@ -128,7 +138,9 @@ def _cut(
             journeys[count, TOUCHES] = min(touches, max_touches)
             journeys[count, FIRST_CREDITED] = first_touch
             journeys[count, CREDITED] = journeys[count, TOUCHES]
-            journeys[count, NEEDED_UNTIL] = ends_at
+            journeys[count, IS_RETURNING] = ends_at <= returns_until
+            if status == CONVERTED:
+                returns_until = ends_at + returning_within
             journeys[count, IS_TRUNCATED] = touches > max_touches
             journeys[count, MATCH], journeys[count, COMMON] = -1, 0
             journeys[count, IS_CHANGED], journeys[count, IS_PASSING] = 1, 0
@@ -150,10 +162,6 @@ def _share_touches(rows: Ints, versions: Ints, timeout: int, journeys: Ints) -> 
             ):
                 journeys[at, FIRST_CREDITED] = journeys[lender, FIRST_TOUCH]
                 journeys[at, CREDITED] = journeys[lender, TOUCHES]
-                journeys[lender, NEEDED_UNTIL] = journeys[at, ENDS_AT]
-        for at in range(versions[version, FIRST_JOURNEY] + 1, versions[version + 1, FIRST_JOURNEY]):
-            if journeys[at, CREDITED] > journeys[at, TOUCHES]:
-                journeys[at, NEEDED_UNTIL] = journeys[at - 1, NEEDED_UNTIL]
 
 
 @helper
@@ -230,6 +238,7 @@ def _compare(
             old, converted = slots[slot, 1], journeys[new, STATUS] == CONVERTED
             if not slots[slot, 0] or converted != (journeys[old, STATUS] == CONVERTED):
                 rows[last, CREDIT] = 0
+                rows[last, CUSTOMER] = (1 + journeys[new, IS_RETURNING]) * converted
                 continue
             ours, theirs, old_last = (
                 journeys[new, START],
@@ -248,6 +257,10 @@ def _compare(
                 is_same &= _shares_the_same(rows, heap, marks, journeys[new], journeys[old])
                 rows[last, LABEL] = rows[old_last, LABEL]
                 rows[last, CREDIT] = rows[old_last, CREDIT] if is_same else 0
+                # The earlier conversion may have been dropped since, so only a change counts.
+                rows[last, CUSTOMER] = rows[old_last, CUSTOMER]
+                if journeys[new, IS_RETURNING] != journeys[old, IS_RETURNING]:
+                    rows[last, CUSTOMER], is_same = 1 + journeys[new, IS_RETURNING], False
                 is_same &= rows[last, VALUE] == rows[old_last, VALUE]
                 is_same &= rows[last, REFUNDED] == rows[old_last, REFUNDED]
             is_same &= journeys[new, STATUS] == journeys[old, STATUS]

@@ -15,9 +15,9 @@ from touchline.streamer.events.event import CONVERSION, Event
 TIME, KIND, AMOUNT, PRIORITY, LABEL = range(5)
 ID, FEATURES, REFERS_TO, VIA, ORDER_ID = range(5, 10)  # texts
 # How a conversion stands in the totals: its value, which another copy may have given, what was
-# refunded of that, and its packed credits.
-VALUE, REFUNDED, CREDIT = range(10, 13)
-WIDTH = 13
+# refunded of that, its packed credits, and a place in CUSTOMERS.
+VALUE, REFUNDED, CREDIT, CUSTOMER = range(10, 14)
+WIDTH = 14
 
 
 class EventTable:

@@ -10,12 +10,22 @@ import numpy as np
 from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
 
 from touchline.models.journeys import Categories, Flags, Floats, Ints, Journeys
-from touchline.streamer.columnar import cutting, events
+from touchline.streamer.columnar import cutting, events, layers
 from touchline.streamer.columnar.events import EventTable, spans
 from touchline.streamer.columnar.labels import Labels, Scheme
 from touchline.streamer.columnar.packing import unpack_credits
 from touchline.streamer.columnar.texts import Bytes
-from touchline.streamer.columnar.users import NEW, STAGE, STOP, USER, USER_ID, USER_WIDTH
+from touchline.streamer.columnar.users import (
+    LAYER,
+    NEW,
+    OWNER,
+    SCOPE,
+    STAGE,
+    STOP,
+    USER,
+    USER_ID,
+    USER_WIDTH,
+)
 from touchline.streamer.events.event import CLICK, MILLIONTHS, WHOLE, unpack_features
 
 # A conversion's credit is 1 + its probability times this, or 0 if it has none. Then, for each
@@ -40,11 +50,19 @@ class JourneyTable:
     journeys: Ints
     marks: Bytes
     costs: Floats
+    origins: Ints  # as `layers` gives them
 
     @classmethod
     def empty(cls) -> Self:
         users, journeys = (np.zeros((0, n), np.int64) for n in (USER_WIDTH, cutting.JOURNEY_WIDTH))
-        return cls(EventTable(Labels()), users, journeys, np.zeros(0, np.uint8), np.zeros(0))
+        return cls(
+            EventTable(Labels()),
+            users,
+            journeys,
+            np.zeros(0, np.uint8),
+            np.zeros(0),
+            np.zeros(0, np.int64),
+        )
 
     def __len__(self) -> int:
         return len(self.journeys)
@@ -80,6 +98,26 @@ class JourneyTable:
     def is_sharing(self) -> Flags:
         is_sharing: Flags = self[cutting.CREDITED] > self.lengths
         return is_sharing
+
+    @property
+    def is_default(self) -> Flags:
+        """Whether each is as the default conversion sees it."""
+        return self.of_user(LAYER) <= layers.DEFAULT
+
+    @property
+    def is_published(self) -> Flags:
+        """The others only tell how other names' totals differ from the default's."""
+        return self.is_default | self.converted
+
+    def is_seen_by(self, name: str | None) -> Flags:
+        """Whether each is one of the journeys of this conversion. None is the default."""
+        if name is None:
+            return self.is_default
+        layer, code = self.users[:, LAYER], self.table.labels.codes[name]
+        is_named = (layer == layers.NAMED) & (self.users[:, SCOPE] == code)
+        lacks_it = ~np.isin(self.users[:, OWNER], self.users[is_named, OWNER])
+        is_seen: Flags = is_named | (layer == layers.ONLY) | ((layer == layers.BARE) & lacks_it)
+        return is_seen[self[USER]]
 
     def of_user(self, column: int) -> Ints:
         return self.users[self[USER], column]

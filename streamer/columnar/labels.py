@@ -26,7 +26,7 @@ _KNOWN: list[object] = [
     keys.WITH_EFFECTS,
 ]
 _KNOWN += [*keys.CONVERTED, *keys.SCORED, *keys.CREDIT, *keys.EXITS, *STATUSES]
-_KNOWN += [False, True, BEFORE_START]
+_KNOWN += [False, True, BEFORE_START, keys.NO_CONVERSIONS]
 known_code = list(dict.fromkeys(_KNOWN)).index
 
 

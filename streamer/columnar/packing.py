@@ -8,8 +8,9 @@ amount is a number without up to three pairs of final zeros, which it counts in 
             shape), id, then what the flags name
     credit: for each number, 0 if it is 0, 1 if it repeats the last one that was not, else it + 1
 
-A conversion ends with its priority, its value, its refunds and its credit. Features may say who a
-user is, so they are in no shared list: they are left out where they are those of the touch before.
+A conversion ends with its priority × 4 + its customer, its value, its refunds and its credit.
+Features may say who a user is, so they are in no shared list: they are left out where they are
+those of the touch before.
 """
 
 from collections.abc import Sequence
@@ -22,6 +23,7 @@ from touchline.streamer.columnar.compiling import helper, kernel
 from touchline.streamer.columnar.events import (
     AMOUNT,
     CREDIT,
+    CUSTOMER,
     FEATURES,
     ID,
     KIND,
@@ -202,7 +204,8 @@ def _unpack_rows(heap: Bytes, extents: Ints, users: Ints, rows: Ints) -> bool:
                         text = rows[row - 1, ID if text & SHAPE == _AS_LAST_ID else column]
                     rows[row, column] = text
             if flags & 3 == CONVERSION:
-                rows[row, PRIORITY], at = _read(heap, at)
+                number, at = _read(heap, at)
+                rows[row, PRIORITY], rows[row, CUSTOMER] = number >> 2, number & 3
                 rows[row, VALUE], at = _read_amount(heap, at)
                 rows[row, REFUNDED], at = _read_amount(heap, at)
                 rows[row, CREDIT], at = _read_text(heap, at)
@@ -272,7 +275,7 @@ def _pack_users(
                 else:
                     at = _write_text(packed, at, heap, text)
             if flags & 3 == CONVERSION:
-                at = _write(packed, at, rows[row, PRIORITY])
+                at = _write(packed, at, rows[row, PRIORITY] << 2 | rows[row, CUSTOMER])
                 at = _write_amount(packed, at, rows[row, VALUE])
                 at = _write_amount(packed, at, rows[row, REFUNDED])
                 at = _write_text(packed, at, heap, rows[row, CREDIT])

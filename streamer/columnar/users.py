@@ -9,7 +9,10 @@ OLD_CLOCK = 8  # their stored journeys that ended before it are counted as timed
 IS_STORED = 9
 IS_UNUSUAL = 10  # whether their records are taken one by one
 IS_ERASED = 11  # whether this is what they had when they were erased
-USER_WIDTH = 12
+LAYER = 12  # which of its owner's conversions it has: see `layers`
+OWNER = 13  # the user whose layer it is, or else itself
+SCOPE = 14  # the code of the name under which its totals are kept; 0 for the default
+USER_WIDTH = 15
 
 # A version is a user's events at some moment. A glance is one in the middle of the turn.
 USER, START, STOP, CLOCK, STAGE, FIRST_JOURNEY = range(6)

@@ -5,7 +5,7 @@ import numpy as np
 from touchline.models.journeys import HOUR, Ints
 from touchline.streamer.columnar.merging import ACCEPTED, DUPLICATE, OTHER
 from touchline.streamer.engine.inbox import Inbox
-from touchline.streamer.engine.limits import MAX_USER_EVENTS, MAX_USER_REFUNDS
+from touchline.streamer.engine.limits import MAX_CONVERSION_NAMES, MAX_USER_EVENTS, MAX_USER_REFUNDS
 from touchline.streamer.engine.links import Links
 from touchline.streamer.engine.orders import take_report
 from touchline.streamer.engine.outcome import Outcome
@@ -173,6 +173,14 @@ class Admission:
                 f"user_id already has {MAX_USER_REFUNDS:,} refunds; give each person an id of "
                 "their own",
             )
+        if event.kind == CONVERSION and event.refers_to not in ("", *self._at.conversion_names):
+            if len(self._at.conversion_names) >= MAX_CONVERSION_NAMES:
+                raise Rejected(
+                    "limit",
+                    f"conversion_name is {event.refers_to!r}, but there are already "
+                    f"{MAX_CONVERSION_NAMES} others; give each kind of conversion one name",
+                )
+            self._at.learn_name(event.refers_to)
         revision.id = user_id
         return revision.offer(event)
 

@@ -44,7 +44,8 @@ _USERS_AT_ONCE = 20_000
 class Engine:
     """Applies batches of records to partitions, for workers and replays alike.
 
-    `on_final` is given each journey once, when it can no longer change.
+    `on_final` is given each journey once, when it can no longer change. Those are the journeys
+    of the conversion that is `observed`, or else of the default.
 
     With `announces` off, journeys are counted but no attribution or timeout is written.
     """
@@ -55,6 +56,7 @@ class Engine:
         model: ModelBundle | None = None,
         *,
         on_final: Observer | None = None,
+        observed: str | None = None,
         on_commit: Callable[[Outcome], None] | None = None,
         announces: bool = True,
     ) -> None:
@@ -63,7 +65,8 @@ class Engine:
         self._decoder = Decoder(settings)
         self._calendar = Calendar(settings.timezone)
         self._ledger = Ledger(self._calendar, settings.markov_order)
-        self._on_final = on_final
+        self._on_final, self._observed = on_final, observed
+        self._conversion = settings.conversion
         self._on_commit = on_commit
         self._announces = announces
 
@@ -89,7 +92,9 @@ class Engine:
             users = LoadedUsers(EventTable(self._labels), [partition], [])
             users.unpack({0: stored[start : start + _USERS_AT_ONCE]})
             journeys = cut_users(users, NO_GLANCES, [clock], self._limits)
-            yield journeys.take(journeys[STAGE] == NEW).whole()
+            yield journeys.take(
+                (journeys[STAGE] == NEW) & journeys.is_seen_by(self._observed)
+            ).whole()
 
     def _turn(self, partitions: list[Partition], given: list[Stretch]) -> list[OutboxEntry]:
         """Commit several partitions together, so that they share round trips and all arrays."""
@@ -123,8 +128,8 @@ class Engine:
             }
         )
         if self._on_final is not None and keeper.is_final.any():
-            _hide_erased(users)
-            self._on_final(new.take(keeper.is_final).whole())
+            _hide_erased(new)
+            self._on_final(new.take(keeper.is_final & new.is_seen_by(self._observed)).whole())
         if self._on_commit is not None:
             outcome.revised, outcome.retracted = _count_revisions(old, journeys)
             self._on_commit(outcome)
@@ -149,7 +154,7 @@ class Engine:
         self, journeys: JourneyTable, positions: Sequence[Position]
     ) -> list[list[Message]]:
         differs = journeys[IS_CHANGED] | journeys[IS_PASSING] | journeys.of_user(IS_ERASED)
-        is_news = (journeys[STATUS] != OPEN) & (differs != 0)
+        is_news = (journeys[STATUS] != OPEN) & (differs != 0) & journeys.is_published
         if not self._announces:
             is_news &= journeys.converted
         if is_news.any():
@@ -157,12 +162,12 @@ class Engine:
             probabilities = self.scorer.score(closed := journeys.take(is_news & is_new))
             if self._announces:
                 gone = _less_overdue(journeys.take(is_news & ~is_new), journeys, positions)
-                return announce(closed, probabilities, gone, positions)
+                return announce(closed, probabilities, gone, positions, self._conversion)
         return [[] for _ in positions]
 
     def _count(self, journeys: JourneyTable, others: list[Totals]) -> list[Rows]:
         changed = journeys.take((journeys[IS_CHANGED] != 0) & (journeys[STAGE] != GLANCE))
-        parts, rows = self._ledger.count(changed, changed.of_user(PART), others)
+        parts, rows = self._ledger.count_layers(changed, changed.of_user(PART), others)
         cuts = parts.searchsorted(np.arange(len(others) + 1)).tolist()
         return [rows[start:stop] for start, stop in pairwise(cuts)]
 
@@ -186,12 +191,12 @@ def _less_overdue(
         return gone
     clocks = np.array([at.timeout_clock for at in positions])[journeys.of_user(PART)]
     is_overdue = (journeys[STAGE] == NEW) & (journeys[STATUS] == OPEN) & (journeys.ends_at < clocks)
-    overdue = set(journeys.take(is_overdue).ids)
+    overdue = set(journeys.take(is_overdue & journeys.is_default).ids)
     return gone.take(np.array([id_ not in overdue for id_ in gone.ids], np.bool_))
 
 
-def _hide_erased(users: LoadedUsers) -> None:
-    columns, heap = users.columns, users.table.heap
+def _hide_erased(journeys: JourneyTable) -> None:
+    columns, heap = journeys.users, journeys.table.heap
     erased = np.flatnonzero(columns[:, IS_ERASED])
     keys = keys_of(heap.strings(columns[erased, USER_ID]))
     columns[erased, USER_ID] = heap.add([ERASED + key.hex() for key in keys])
@@ -199,6 +204,6 @@ def _hide_erased(users: LoadedUsers) -> None:
 
 def _count_revisions(old: JourneyTable, journeys: JourneyTable) -> tuple[int, int]:
     """How many closed journeys have been revised, and how many retracted."""
-    matches = old[MATCH][(old[IS_CHANGED] != 0) & (old[STATUS] != OPEN)]
+    matches = old[MATCH][(old[IS_CHANGED] != 0) & (old[STATUS] != OPEN) & old.is_published]
     revised = int(np.count_nonzero((matches >= 0) & (journeys[STATUS][matches] != OPEN)))
     return revised, len(matches) - revised

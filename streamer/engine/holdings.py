@@ -32,7 +32,7 @@ class Holdings:
         self._copies: dict[str, dict[str, Event]] = defaultdict(dict)  # by order, then event id
         self._refunds: dict[str, dict[str, Event]] = defaultdict(dict)  # by what they name, then id
         self._order_times: list[tuple[int, str]] = []
-        self._conversion_times: list[int] = []
+        self._conversion_times: list[int] = []  # of the default name
         self._touch_times: list[int] | None = None  # until an order needs them
         self._claims_before: dict[str, Claim | None] = {}
         for event in self._standing.values():
@@ -177,7 +177,7 @@ class Holdings:
         return [order_id for _, order_id in times[first:stop]]
 
     def _index(self, event: Event) -> None:
-        if event.kind == CONVERSION:
+        if event.kind == CONVERSION and not event.refers_to:
             insort(self._conversion_times, event.time)
         if event.kind == REFUND:
             self.refund_count += 1
@@ -190,7 +190,7 @@ class Holdings:
             insort(self._touch_times, event.time)
 
     def _unindex(self, event: Event) -> None:
-        if event.kind == CONVERSION:
+        if event.kind == CONVERSION and not event.refers_to:
             del self._conversion_times[bisect_left(self._conversion_times, event.time)]
         if event.kind == REFUND:
             self.refund_count -= 1

@@ -95,6 +95,9 @@ class Intake:
         counts = is_here & (kind <= CONVERSION)
         forgotten = np.where(kind == CONVERSION, at.forgotten_orders, at.forgotten_touches)
         self._is_ordinary[rows] = counts & (kind != UNREAD) & (time > forgotten)
+        for row in (np.flatnonzero(kind == CONVERSION) + rows.start).tolist():
+            if (name := self._decoded.refers_to[row]) and name not in at.conversion_names:
+                self._is_ordinary[row] = False
         clocks: Ints = np.maximum(time * (counts | (kind == UNREAD)), at.timeout_clock)
         return np.maximum.accumulate(clocks)
 

@@ -6,7 +6,7 @@ from itertools import compress, pairwise
 import numpy as np
 
 from touchline.models.journeys import Flags, Ints
-from touchline.streamer.columnar.cutting import KEPT, NEEDED_UNTIL, OPEN, STATUS
+from touchline.streamer.columnar.cutting import OPEN, STATUS
 from touchline.streamer.columnar.events import LABEL, spans
 from touchline.streamer.columnar.journeys import JourneyTable
 from touchline.streamer.columnar.packing import pack_users
@@ -16,13 +16,14 @@ from touchline.streamer.columnar.users import (
     NEW_START,
     NEW_STOP,
     OLD_START,
+    OWNER,
     PART,
     PLAIN_FROM,
     RARE,
     STOP,
-    USER,
     USER_ID,
 )
+from touchline.streamer.engine.holds import Holds
 from touchline.streamer.engine.limits import MAX_USER_EVENTS, Limits
 from touchline.streamer.engine.loaded import LoadedUsers
 from touchline.streamer.engine.transaction import Kept
@@ -50,69 +51,67 @@ class Keeper:
         self._columns = columns = users.columns.copy()  # as they are to be stored
         self._is_changed = columns[:, NEW_START] != columns[:, OLD_START]
         self._is_changed[users.rewritten] = True
-        self.is_final = self._expired() | (new.of_user(IS_ERASED) != 0)
+        self._holds = holds = Holds.of(new, limits)
+        self._is_let_go = self._expired() | (columns[holds.user, IS_ERASED] != 0)
         self._shed()
-        self._is_changed[new[USER][self.is_final]] = True
+        self._is_changed[holds.user[self._is_let_go]] = True
+        self._kept = holds.take(~self._is_let_go)
+        self._is_kept = np.zeros(users.table.used, np.bool_)
+        self._is_kept[spans(self._kept.start, self._kept.stop)] = True
+        self.is_final: Flags = ~self._is_kept[new.origins[new[STOP] - 1]]
 
     def kept(self, timed_out: Ints, expired: Ints) -> list[Kept]:
         """For each partition. Its timers have gone off for these users."""
-        new, columns = self._new.take(~self.is_final), self._columns
-        (old_timeouts, old_expiries), (timeouts, expiries) = map(self._dues, (self._old, new))
+        new, columns, rows = self._new.take(~self.is_final), self._columns, self._users.table.rows
+        conversions = new[STOP][new.converted] - 1
+        rows[new.origins[conversions]] = rows[conversions]  # a layer's copy has the credit
+        old_timeouts, old_expiries = self._dues(self._old, Holds.of(self._old, self._limits))
+        timeouts, expiries = self._dues(new, self._kept)
         if len(expired):
             self._users.revise(dict.fromkeys(expired[columns[expired, RARE] != 0].tolist()))
         if self._users.revisions:
-            self._save_revisions(new, old_expiries, expiries)
+            self._save_revisions(old_expiries, expiries)
         old_timeouts[timed_out] = old_expiries[expired] = NEVER
         timers = self._timers(old_timeouts, timeouts), self._timers(old_expiries, expiries)
-        return [
-            Kept(*stored, *due) for stored, *due in zip(self._packed(new), *timers, strict=True)
-        ]
-
-    def _expiries(self, journeys: JourneyTable) -> Ints:
-        kept_for = np.where(journeys.converted, *map(self._limits.kept_for, (True, False)))
-        return np.where(journeys[STATUS] == OPEN, NEVER, journeys[NEEDED_UNTIL] + kept_for)
+        return [Kept(*stored, *due) for stored, *due in zip(self._packed(), *timers, strict=True)]
 
     def _expired(self) -> Flags:
-        new, is_expired = self._new, np.zeros(len(self._new), np.bool_)
+        holds, is_expired = self._holds, np.zeros(len(self._holds.user), np.bool_)
         for part, at in enumerate(self._positions):
             if at.forgetting >= 0:
-                own = (self._expiries(new) < at.forgetting) & (new.of_user(PART) == part)
-                own &= new.of_user(IS_ERASED) == 0
-                at.forget(
-                    *(int(new.ends_at[each].max(initial=-1)) for each in (own, own & new.converted))
-                )
+                own = (holds.expires_at < at.forgetting) & (self._columns[holds.user, PART] == part)
+                own &= self._columns[holds.user, IS_ERASED] == 0
+                times = holds.ends_at, holds.last_order
+                at.forget(*(int(each[own].max(initial=-1)) for each in times))
                 is_expired |= own
         return is_expired
 
     def _shed(self) -> None:
         """Let go of the oldest journeys of each user who is over the limit."""
-        new = self._new
+        holds = self._holds
         if self._users.table.used <= MAX_USER_EVENTS:
             return
-        sizes = (new[STOP] - new[KEPT]) * ~self.is_final
-        held = np.bincount(new[USER], sizes)
+        sizes = (holds.stop - holds.start) * ~self._is_let_go
+        held = np.bincount(holds.user, sizes)
         self._users.revise(over := np.flatnonzero(held > MAX_USER_EVENTS).tolist())
+        may_go = ~self._is_let_go & ((holds.expires_at != NEVER) | (sizes > MAX_USER_EVENTS))
         for index in over:
-            own = np.flatnonzero((new[USER] == index) & ~self.is_final & (new[STATUS] != OPEN))
+            own = np.flatnonzero((holds.user == index) & may_go)
             shed = own[sizes[own].cumsum() - sizes[own] < held[index] - MAX_USER_EVENTS]
-            if len(shed):  # with the repeat orders that share its touches
-                shed = own[new[NEEDED_UNTIL][own] <= new[NEEDED_UNTIL][shed[-1]]]
-            rare, self.is_final[shed] = self._users.revisions[index].rare, True
-            rare.shed_until = int(new.ends_at[shed].max(initial=rare.shed_until))
+            rare, self._is_let_go[shed] = self._users.revisions[index].rare, True
+            rare.shed_until = int(holds.ends_at[shed].max(initial=rare.shed_until))
 
-    def _dues(self, journeys: JourneyTable) -> tuple[Ints, Ints]:
-        """When each user's open journey times out, and when the first of their others expires."""
+    def _dues(self, journeys: JourneyTable, holds: Holds) -> tuple[Ints, Ints]:
+        """When each user's open journeys time out, and when the first of their others expires."""
         timeouts, expiries = np.full((2, len(self._columns)), NEVER)
         is_open = journeys[STATUS] == OPEN
-        timeouts[journeys[USER][is_open]] = journeys.ends_at[is_open]
-        np.minimum.at(expiries, journeys[USER], self._expiries(journeys))
+        timeouts[journeys.of_user(OWNER)[is_open]] = journeys.ends_at[is_open]
+        np.minimum.at(expiries, holds.user, holds.expires_at)
         return timeouts, expiries
 
-    def _save_revisions(self, kept: JourneyTable, old_expiries: Ints, expiries: Ints) -> None:
+    def _save_revisions(self, old_expiries: Ints, expiries: Ints) -> None:
         table, columns, revisions = self._users.table, self._columns, self._users.revisions
-        is_kept = np.zeros(table.used, np.bool_)
-        is_kept[spans(kept[KEPT], kept[STOP])] = True
-        indexes, flags, packed, figures = list(revisions), is_kept.tobytes(), [], []
+        indexes, flags, packed, figures = list(revisions), self._is_kept.tobytes(), [], []
         rows = columns[indexes][:, [PART, RARE, NEW_START, NEW_STOP]].tolist()
         for revision, (part, stored, start, stop) in zip(revisions.values(), rows, strict=True):
             rare, was_due = revision.rare, revision.rare.expires_at
@@ -136,16 +135,16 @@ class Keeper:
         keys, dues = self._keys(chosen), dues[chosen]
         return [(keys[part], dues[part]) for part in parts]
 
-    def _packed(self, kept: JourneyTable) -> list[tuple[dict[UserKey, bytes], list[UserKey]]]:
-        table, columns = self._users.table, self._columns
-        counts = np.bincount(kept[USER], kept[STOP] - kept[KEPT], len(columns)).astype(np.int64)
+    def _packed(self) -> list[tuple[dict[UserKey, bytes], list[UserKey]]]:
+        table, columns, kept = self._users.table, self._columns, self._kept
+        counts = np.bincount(kept.user, kept.stop - kept.start, len(columns)).astype(np.int64)
         is_left = (counts | columns[:, RARE]) != 0
         is_changed = self._is_changed & (columns[:, IS_ERASED] == 0)
         gone, gone_parts = self._by_partition(is_changed & ~is_left & (columns[:, IS_STORED] != 0))
         chosen, parts = self._by_partition(is_changed & is_left)
-        written = kept.take(is_changed[kept[USER]])
-        written = written.take(written.of_user(PART).astype(np.int16).argsort(kind="stable"))
-        rows, counts = spans(written[KEPT], written[STOP]), counts[chosen]
+        written = kept.take(is_changed[kept.user])
+        written = written.take(columns[written.user, PART].astype(np.int16).argsort(kind="stable"))
+        rows, counts = spans(written.start, written.stop), counts[chosen]
         labels, ends = table.rows[rows, LABEL], np.concatenate([[0], counts.cumsum()])
         for partition, part in zip(self._users.partitions, parts, strict=True):
             if len(own := labels[ends[part.start] : ends[part.stop]]):

@@ -6,6 +6,7 @@ from touchline.models.journeys import DAY
 from touchline.streamer.settings import Settings
 
 MAX_USER_EVENTS, MAX_USER_REFUNDS = 20_000, 20_000
+MAX_CONVERSION_NAMES = 50  # beside the default
 _BEYOND_DOUBT = 2 * DAY  # forgetting runs a little behind, and that must not look like a backfill
 
 

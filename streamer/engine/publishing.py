@@ -12,7 +12,7 @@ from touchline.streamer.columnar.cutting import IS_TRUNCATED, STATUS
 from touchline.streamer.columnar.journeys import JourneyTable, in_money
 from touchline.streamer.columnar.users import IS_ERASED, PART
 from touchline.streamer.events import feed
-from touchline.streamer.events.event import STATUSES
+from touchline.streamer.events.event import CUSTOMERS, OF_NAME, STATUSES
 from touchline.streamer.events.times import to_datetimes
 from touchline.streamer.events.user_ids import ERASED
 from touchline.streamer.state.position import Position
@@ -21,7 +21,11 @@ _TOPICS = feed.TIMEOUTS, feed.ATTRIBUTIONS  # by whether the journey converted
 
 
 def announce(
-    closed: JourneyTable, probabilities: Floats, gone: JourneyTable, positions: Sequence[Position]
+    closed: JourneyTable,
+    probabilities: Floats,
+    gone: JourneyTable,
+    positions: Sequence[Position],
+    default_name: str,
 ) -> list[list[feed.Message]]:
     """Each partition's messages, with at most one for each journey.
 
@@ -50,7 +54,7 @@ def announce(
         is_known = closed.converted | (closed.ends_at < clocks) | np.isin(closed.ids, gone.ids)
         add(closed.take(is_erased & is_known), repeat(None))
     if len(won := closed.take(closed.converted & ~is_erased)):
-        add(won, map(feed.encode, _attributions(won.as_credited(), revisions)))
+        add(won, map(feed.encode, _attributions(won.as_credited(), revisions, default_name)))
     if len(lost := closed.take(chosen := ~closed.converted & ~is_erased)):
         add(lost, map(feed.encode, _timeouts(lost, revisions, probabilities[chosen])))
     return [list(each.values()) for each in found]
@@ -80,7 +84,9 @@ def _timeouts(journeys: JourneyTable, revisions: Ints, chances: Floats) -> Itera
     )
 
 
-def _attributions(journeys: JourneyTable, revisions: Ints) -> Iterator[feed.Attribution]:
+def _attributions(
+    journeys: JourneyTable, revisions: Ints, default_name: str
+) -> Iterator[feed.Attribution]:
     heap, credits = journeys.table.heap, list(journeys.credits())
     channels, campaigns = map(_names, journeys.channels_and_campaigns())
     touches = map(
@@ -94,13 +100,16 @@ def _attributions(journeys: JourneyTable, revisions: Ints) -> Iterator[feed.Attr
         [shares for credit in credits for shares in credit.shares[:-1]],
         strict=False,
     )
+    order_ids = heap.strings(journeys.of_conversion(events.ORDER_ID))
     conversions = map(
         feed.Conversion,
         heap.strings(journeys.of_conversion(events.ID)),
         to_datetimes(journeys.ends_at),
         journeys.value.tolist(),
+        [each or default_name for each in heap.strings(journeys.of_conversion(events.REFERS_TO))],
+        [CUSTOMERS[each] for each in journeys.of_conversion(events.CUSTOMER).tolist()],
         [each or None for each in in_money(journeys.of_conversion(events.REFUNDED)).tolist()],
-        [each or None for each in heap.strings(journeys.of_conversion(events.ORDER_ID))],
+        [each.rpartition(OF_NAME)[2] or None for each in order_ids],
         strict=False,
     )
     return map(

@@ -40,11 +40,12 @@ class Scorer:
         """
         model, probabilities = self.model, np.full(len(closed), np.nan)
         lacks_credit = closed.converted & (closed.of_conversion(CREDIT) == 0)
-        if len(sharing := np.flatnonzero(lacks_credit & closed.is_sharing)):
-            repeats = closed.take(sharing).as_credited()
-            shares = rule_credits(journeys := repeats.arrays(()), self._rules)
-            numbers = _credit_numbers(shares, np.zeros(len(sharing), np.int64), journeys)
-            _set_credits(repeats, Scheme(tuple(shares)), *numbers)
+        # The learned models know only the default conversion, and only a journey's own touches.
+        is_learned = closed.is_default & (closed.lengths > 0)
+        if len(ruled := closed.take(lacks_credit & ~is_learned & (closed[CREDITED] > 0))):
+            shares = rule_credits(journeys := ruled.as_credited().arrays(()), self._rules)
+            numbers = _credit_numbers(shares, np.zeros(len(ruled), np.int64), journeys)
+            _set_credits(ruled, Scheme(tuple(shares)), *numbers)
         if len(bare := np.flatnonzero(lacks_credit & (closed[CREDITED] == 0))):
             _set_credits(
                 closed.take(bare),
@@ -52,7 +53,7 @@ class Scorer:
                 np.zeros(len(bare), np.int64),
                 np.ones(len(bare), np.int64),
             )
-        chosen = won = np.flatnonzero(lacks_credit & (closed.lengths > 0))
+        chosen = won = np.flatnonzero(lacks_credit & is_learned)
         if model is not None and not closed.converted.all():
             chosen = np.concatenate(
                 [won, np.flatnonzero(self._is_scored(closed) & ~closed.converted)]

@@ -7,6 +7,7 @@ import numpy as np
 from touchline.models.journeys import Ints
 from touchline.streamer.columnar.cutting import cut
 from touchline.streamer.columnar.journeys import JourneyTable
+from touchline.streamer.columnar.layers import add_layers
 from touchline.streamer.columnar.users import (
     CLOCK,
     GLANCE,
@@ -31,6 +32,7 @@ from touchline.streamer.engine.loaded import LoadedUsers
 from touchline.streamer.engine.revision import Version
 from touchline.streamer.events.times import NEVER
 
+_LAST_VERSION = np.zeros((1, VERSION_WIDTH), np.int64)
 NO_GLANCES = np.zeros((0, VERSION_WIDTH), np.int64)
 
 
@@ -40,8 +42,8 @@ def cut_users(
     """`clocks` say how far each partition has now timed its journeys out."""
     more = _add_revisions(users) if users.revisions else NO_GLANCES
     columns, count = users.columns, len(users.columns)
-    versions = np.zeros((2 * count + len(glances) + len(more) + 1, VERSION_WIDTH), np.int64)
-    old, between, new = versions[:count], versions[count : -count - 1], versions[-count - 1 : -1]
+    versions = np.zeros((2 * count + len(glances) + len(more), VERSION_WIDTH), np.int64)
+    old, between, new = np.split(versions, [count, len(versions) - count])
     between[: len(glances)], between[len(glances) :] = glances, more
     old[:, STAGE], between[:, STAGE], new[:, STAGE] = OLD, GLANCE, NEW
     old[:, USER] = new[:, USER] = np.arange(count)
@@ -49,10 +51,15 @@ def cut_users(
     new[:, START : STOP + 1] = columns[:, NEW_START : NEW_STOP + 1]
     old[:, CLOCK] = columns[:, OLD_CLOCK]
     new[:, CLOCK] = np.where(columns[:, IS_ERASED], NEVER, np.array(clocks)[columns[:, PART]])
-    found = cut(
-        users.table, versions, limits.timeout, limits.max_touches, limits.repeat_orders == "share"
+    columns, versions, origins = add_layers(users.table, columns, versions)
+    rules = (
+        limits.timeout,
+        limits.max_touches,
+        limits.refund_window,
+        limits.repeat_orders == "share",
     )
-    return JourneyTable(users.table, columns, *found)
+    found = cut(users.table, np.concatenate([versions, _LAST_VERSION]), *rules)
+    return JourneyTable(users.table, columns, *found, origins)
 
 
 def _add_revisions(users: LoadedUsers) -> Ints:

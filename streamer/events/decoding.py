@@ -22,6 +22,7 @@ from touchline.streamer.events.event import (
     IDENTIFY,
     IMPRESSION,
     MILLIONTHS,
+    OF_NAME,
     REFUND,
     SPEND,
     UNATTRIBUTED,
@@ -37,6 +38,7 @@ from touchline.streamer.events.fields import (
     ORDINARY_AMOUNT,
     Fields,
     checked_amount,
+    checked_name,
     checked_priority,
     checked_text,
     feature_text,
@@ -50,7 +52,7 @@ from touchline.streamer.events.fields import (
 from touchline.streamer.events.spend import Payer, payer_name
 from touchline.streamer.events.times import parse_times, time_or_none
 from touchline.streamer.events.user_ids import id_of_order
-from touchline.streamer.settings import Settings
+from touchline.streamer.settings import PURCHASE, Settings
 
 KINDS = {"impression": IMPRESSION, "click": CLICK, "conversion": CONVERSION}
 KINDS |= {"spend": SPEND, "identify": IDENTIFY, "refund": REFUND, "erase": ERASE}
@@ -72,6 +74,7 @@ class Decoder:
         self._pack_features = partial(_kept_features, settings.features)
         self._pack_short_features = lru_cache(_CACHED_FEATURES)(self._pack_features)
         self._currency = settings.currency
+        self._conversion = settings.conversion
         self._rates = settings.rates
 
     def decode(self, record: bytes | None) -> tuple[str, Event]:
@@ -178,7 +181,8 @@ class Decoder:
     def _check_other(self, fields: Fields, user_id: str, event: Event) -> str:
         if event.kind == CONVERSION:
             event.amount = self._money(fields.value or 0, "value", fields.currency)
-            event.order_id = _order_id(fields)
+            event.refers_to = self._other_name(checked_name(fields.conversion_name) or PURCHASE)
+            event.order_id = _order_id(fields, event.refers_to)
         elif event.kind == SPEND:
             event.channel, event.campaign = self._names(fields.channel, fields.campaign)
             if fields.cost is None or not str(fields.cost).strip():
@@ -189,7 +193,8 @@ class Decoder:
         elif event.kind == IDENTIFY:
             event.refers_to = needed_text(fields.anonymous_id, "anonymous_id")
         elif event.kind == REFUND:
-            event.order_id = _order_id(fields)
+            name = self._other_name(checked_name(fields.conversion_name))
+            event.order_id = _order_id(fields, name)
             event.refers_to = checked_text(fields.conversion_id, "conversion_id")
             if not (event.order_id or (user_id and event.refers_to)):
                 lacking = "user_id" if event.refers_to else "conversion_id"
@@ -212,6 +217,9 @@ class Decoder:
         if exported_at is None and written not in (None, ""):
             raise unusable("exported_at", written, "write it as a timestamp is written")
         return Payer(platform.casefold(), account, exported_at or 0, report)
+
+    def _other_name(self, name: str) -> str:
+        return "" if name == self._conversion else name
 
     def content_id(self, fields: Fields) -> str:
         """The id that the event has if it is given none, whatever its currency is worth."""
@@ -271,9 +279,10 @@ def _numbers(written: list[str | float]) -> Floats:
         return np.array([each if type(each) is float or each == 0 else np.nan for each in written])
 
 
-def _order_id(fields: Fields) -> str:
+def _order_id(fields: Fields, name: str = "") -> str:
     """Shops export order 2001 as #2001, and trackers report it either way."""
-    return checked_text(fields.order_id, "order_id").removeprefix("#").lstrip()
+    order_id = checked_text(fields.order_id, "order_id").removeprefix("#").lstrip()
+    return name + OF_NAME + order_id if name and order_id else order_id
 
 
 def _referred_to(click: Fields) -> str:
@@ -311,6 +320,9 @@ def _content_id(user_id: str, event: Event, fields: Fields) -> str:
     )
     given = given_features(bytes(fields.features))
     features = {name: value for name, value in given.items() if value is not None}
+    refers_to = event.refers_to
+    if event.kind == CONVERSION:  # by its name as written, whichever is the default
+        refers_to = "" if (name := checked_name(fields.conversion_name)) == PURCHASE else name
     content = (
         user_id,
         event.kind,
@@ -319,9 +331,9 @@ def _content_id(user_id: str, event: Event, fields: Fields) -> str:
         event.campaign,
         checked_amount(amount or 0, "amount"),
         (fields.currency or "").strip().upper(),
-        event.refers_to,
+        refers_to,
         features,
-        *filter(None, [event.order_id]),
+        *filter(None, [event.order_id.rpartition(OF_NAME)[2]]),
     )
     return xxh3_128_hexdigest(msgspec.json.encode(content, order="sorted"))
 

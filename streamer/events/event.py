@@ -10,9 +10,11 @@ MILLIONTHS = 1_000_000
 WHOLE = 10**12  # one conversion's credit
 
 STATUSES = "open", "timed_out", "converted"  # of a journey
+CUSTOMERS = None, "new", "returning"  # None for a conversion that format 1 counted
 UNATTRIBUTED, BASELINE, UNSCORED = "(unattributed)", "(baseline)", "(unscored)"
 NOT_CHANNELS = (UNATTRIBUTED, BASELINE, UNSCORED)  # the rows for what no channel gets
 VISIT = "\x1f"  # before a visit's id in `refers_to`. Other ids are trimmed, so none starts with it
+OF_NAME = "\x1e"  # so that conversions of different names are never copies of one order
 VISIT_GAP = HOUR  # a longer pause between its clicks makes a new touch
 _MARK = "\x1f"
 
@@ -28,9 +30,10 @@ class Event(msgspec.Struct, array_like=True, gc=False):
     campaign: str = ""
     features: str = ""  # see `pack_features`
     # A click's impression or visit, a refund's conversion, an id to link, or the payer of spend.
+    # A conversion has its name here, unless that is the default.
     refers_to: str = ""
     via: bytes | None = None  # the linked ids that it has come through; see `user_ids.Hop`
-    order_id: str = ""
+    order_id: str = ""  # after its conversion's name and OF_NAME, unless that is the default
     priority: int = 0  # of a click, or of a conversion's value, among its copies
 
 

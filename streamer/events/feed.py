@@ -41,6 +41,8 @@ class Conversion(msgspec.Struct, omit_defaults=True, gc=False):
     event_id: str
     timestamp: datetime
     value: float
+    conversion_name: str
+    customer: str | None
     refunded: float | None = None
     order_id: str | None = None
 

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from touchline.streamer.events.event import MILLIONTHS, Rejected
+from touchline.streamer.settings import conversion_name
 
 MAX_RECORD_BYTES = 512 * 1024
 MAX_TEXT = 256
@@ -36,6 +37,7 @@ class Fields(msgspec.Struct, omit_defaults=True, gc=False):
     anonymous_id: str | int | None = None
     conversion_id: str | int | None = None
     order_id: str | int | None = None
+    conversion_name: str | int | None = None
     priority: str | int | None = None
     # Only spend reads these. Any other event may hold anything under the same names.
     platform: Any = None
@@ -114,6 +116,10 @@ def needed_text(written: str | int | None, field: str) -> str:
     if text := checked_text(written, field):
         return text
     raise missing(field)
+
+
+def checked_name(written: str | int | None) -> str:
+    return conversion_name(checked_text(written, "conversion_name"))
 
 
 def checked_priority(written: str | int | None) -> int:

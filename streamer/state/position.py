@@ -39,6 +39,7 @@ class Position(msgspec.Struct):
     # Events up to these times are late, because what they could change or repeat is gone.
     forgotten_touches: int = -1
     forgotten_orders: int = -1
+    conversion_names: tuple[str, ...] = ()  # that it has accepted, beside the default
     format_1_refund_window: int | None = None  # only in state that was migrated
 
     @classmethod
@@ -106,6 +107,9 @@ class Position(msgspec.Struct):
     def forget(self, touches: int = -1, orders: int = -1) -> None:
         self.forgotten_touches = max(self.forgotten_touches, touches)
         self.forgotten_orders = max(self.forgotten_orders, orders)
+
+    def learn_name(self, name: str) -> None:
+        self.conversion_names += (name,)
 
     def set_timers(self, next_timeout: int, next_expiry: int) -> None:
         self.next_timeout, self.next_expiry = next_timeout, next_expiry

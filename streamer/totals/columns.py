@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from touchline.streamer.events.decoded import Codes
+from touchline.streamer.totals import keys
 from touchline.streamer.totals.keys import EVENTS, REJECTS, Key, Totals
 from touchline.streamer.totals.rows import DAY, FIRST_NAME, KIND, Rows
 
@@ -33,6 +34,31 @@ class Columns:
                     names[:] = recoded.take(names)
                 parts[codes.names[rows.keys[KIND, 0]]].append(rows)
         return cls(shared.names, {kind: Rows.joined(parts.pop(kind)) for kind in list(parts)})
+
+    def select(
+        self,
+        conversion: str | None = None,
+        customers: Literal["new", "returning"] | None = None,
+        on_touch_day: bool = False,
+    ) -> Self:
+        """Totals as they are stored, put together for one name. None is the default name."""
+        parts = defaultdict(list)
+        for stored, rows in self.kinds.items():
+            kind, flags, name = keys.parts_in(stored)
+            if kind not in keys.OF_CONVERSIONS:
+                is_wanted = name is None or (bool(conversion) and name in ("", conversion))
+            else:
+                of_customers = "returning" if flags & keys.RETURNING else "new"
+                is_wanted = name == conversion and customers in (None, of_customers)
+                is_wanted &= on_touch_day or not flags & keys.TO_TOUCH_DAY
+            if is_wanted:
+                parts[kind].append(rows)
+        kinds = {kind: Rows.joined(own) if own[1:] else own[0] for kind, own in parts.items()}
+        return replace(self, kinds=kinds)
+
+    def other_conversions(self) -> list[str]:
+        """The names, beside the default, of which there has been a conversion."""
+        return sorted({name for stored in self.kinds if (name := keys.parts_in(stored)[2])})
 
     def within(self, days: range) -> Self:
         """Keep only these days. The counters of events and rejects have no day, and all stay."""

@@ -30,6 +30,24 @@ CREDIT = "credit", "credit$"  # channel, campaign, model; times WHOLE
 STEPS = "steps"  # the state's channels, "" for each before the start; then the next channel
 EXITS = "exits", "exits$"  # the converting state's channels
 
+OF_CONVERSIONS = frozenset({WITH_EFFECTS, *CONVERTED, *SCORED, *CREDIT, *EXITS})
+
+# A kind may be stored under a longer name, which says which part of it the rows are.
+RETURNING = 1  # conversions of returning customers
+TO_TOUCH_DAY = 2  # what moves credit from the conversion's day to the touch's
+NO_CONVERSIONS = ""  # in place of a name: how the totals would differ if nobody had converted
+
+
+def part_of(kind: str, flags: int, name: str | None) -> str:
+    """`name` is None for the default conversion."""
+    return f"{kind}|{flags}" + ("" if name is None else f"|{name}")
+
+
+def parts_in(stored: str) -> tuple[str, int, str | None]:
+    kind, flags, name = (*stored.split("|", 2), None, None)[:3]
+    return str(kind), int(flags or 0), name
+
+
 Key = tuple[Any, ...]
 
 

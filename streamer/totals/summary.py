@@ -40,6 +40,9 @@ class View:
     by: Literal["channel", "campaign", "day"] = "channel"
     order: Order | None = None  # of the Markov chain, if not the one that it was counted at
     margin: float = 1.0  # the share of a conversion's value that is profit
+    conversion: str | None = None  # its name, if it is not the default
+    customers: Literal["new", "returning"] | None = None
+    on_touch_day: bool = False  # whether credit counts on the touch's day, not the conversion's
 
     @property
     def days(self) -> range:
@@ -58,6 +61,7 @@ def summarise_with_chain(
 ) -> tuple[Summary, Chain | None]:
     """`effects` are those of the model that scores. A chain that is too large is left out."""
     totals = Columns.of(totals) if isinstance(totals, Totals) else totals
+    totals = totals.select(view.conversion, view.customers, view.on_touch_day)
     totals = without_old_exports(totals)
     shown = totals.within(view.days)
     shown, spend_left_out = spend_within(shown, _days_of_spend(shown, view))
