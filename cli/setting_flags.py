@@ -31,7 +31,7 @@ _FLAGS: dict[str, Any] = {
     "timezone": _text("ZONE", "The zone of days, and of times with no offset."),
     "device": Annotated[Literal["auto", "cpu", "cuda"] | None, Option(help="Where DARNN runs.")],
     "format": Annotated[
-        Literal["touchline", "criteo", "segment", "snowplow", "ga4"] | None,
+        Literal["touchline", "criteo", "segment", "snowplow", "ga4", "flat"] | None,
         Option(help="Whose format it is."),
     ],
     "conversion_events": _list("A,B", "Which of Segment's, Snowplow's or GA4's events convert."),

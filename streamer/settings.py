@@ -115,7 +115,7 @@ Zone = Annotated[str, AfterValidator(_known_timezone)]
 ConversionName = Annotated[
     str, BeforeValidator(conversion_name), Field(min_length=1, max_length=256)
 ]
-EventFormat = Literal["touchline", "criteo", "segment", "snowplow", "ga4"]
+EventFormat = Literal["touchline", "criteo", "segment", "snowplow", "ga4", "flat"]
 Meaning = Literal["click", "impression", "conversion", "refund", "skip"]
 
 
@@ -172,6 +172,10 @@ class Source(BaseModel):
     @property
     def content(self) -> str:
         return self.format if self.format in ("spend", "paths") else "events"
+
+    @property
+    def changes_rows(self) -> bool:
+        return bool(self.constants or self.keep or self.drop or self.events or self.timezone)
 
     def allows(self, column: str, cell: str) -> bool:
         """Whether `keep` and `drop` let through a row that has this text in this column."""

@@ -10,6 +10,7 @@ from touchline.streamer.totals import keys as kinds
 from touchline.streamer.totals.columns import Columns
 from touchline.streamer.totals.keys import Key
 from touchline.streamer.totals.rows import DAY, FIRST_NAME
+from touchline.streamer.totals.spend import without_old_exports
 
 _CHANNEL, _CAMPAIGN = FIRST_NAME, FIRST_NAME + 1
 _PAID = re.compile(r"(?i)(?<![a-z])(paid|display|cross.network|cpc|ppc|ads)(?![a-z])")
@@ -48,6 +49,7 @@ class Coverage(NamedTuple):
 
     @classmethod
     def of(cls, totals: Columns) -> Coverage:
+        totals = without_old_exports(totals)
         days = [
             day for kind in (kinds.TOUCHES, kinds.CONVERTED[0]) for (day,) in totals.sums(kind, DAY)
         ]

@@ -133,7 +133,7 @@ class History:
                 f"{path} has no row of type conversion, but its column {header!r} seems to mark "
                 f"some; read them with --map conversion={header}, or remove that column"
             )
-        if self.skipped and not self._has_conversions:
+        if self.skipped and self._channels and not self._has_conversions:
             log.warning("no record is a conversion; name those that are with --conversion-events")
         if self._unseen_features and self._channels:
             names = " or ".join(map(repr, sorted(self._unseen_features)))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from touchline.models.errors import UsageError
 from touchline.offline.readers.event_keys import renamed_records
 from touchline.offline.readers.event_tables import table_parts
 from touchline.offline.readers.exports import exported_parts
@@ -28,6 +29,11 @@ def read_parts(
         return exported_parts(source, lines, settings, campaigns)
     if source.layout != "jsonl":
         return table_parts(source, settings)
+    if settings.source.changes_rows:
+        raise UsageError(
+            f"{source.path} is JSON, so sources.{settings.source.name} can only rename its keys; "
+            'for more, give it format = "flat"'
+        )
     if settings.column_map:
         return renamed_records(source.path, (each.read() for each in lines), settings)
     return lines

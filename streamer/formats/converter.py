@@ -8,7 +8,7 @@ import msgspec
 
 from touchline.streamer.events.event import Rejected
 from touchline.streamer.events.fields import MAX_RECORD_BYTES, MAX_TEXT, Fields
-from touchline.streamer.formats import ga4, segment, snowplow
+from touchline.streamer.formats import flat, ga4, segment, snowplow
 from touchline.streamer.formats.campaigns import Campaign
 from touchline.streamer.formats.description import Description
 from touchline.streamer.formats.enriched import PLACES, cells_of, is_json
@@ -18,7 +18,7 @@ from touchline.streamer.formats.reading import parsed
 from touchline.streamer.settings import Settings
 
 # Each has MEANINGS, LAYOUT and `convert`, and may have `complete` and `unbatched`.
-FORMATS = {"segment": segment, "snowplow": snowplow, "ga4": ga4}
+FORMATS = {"segment": segment, "snowplow": snowplow, "ga4": ga4, "flat": flat}
 NOT_KEPT = "(not kept)"
 _MOST_NAMES = 1000
 

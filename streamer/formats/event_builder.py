@@ -51,7 +51,8 @@ class EventBuilder:
         """`meanings` has the format's own names for conversions and refunds."""
         self.event_name = ""  # the last that was asked about
         # Trackers write UTC, whatever the `timezone` setting says.
-        self.zone = ZoneInfo(zone) if (zone := settings.source.timezone) else UTC
+        usual = settings.timezone if settings.format == "flat" else None
+        self.zone = ZoneInfo(zone) if (zone := settings.source.timezone or usual) else UTC
         self._channels = Channels(settings, campaigns)
         self._features = [name for name in _FEATURES if name in settings.features]
         known: dict[str, str] = {}
