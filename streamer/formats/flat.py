@@ -70,8 +70,8 @@ def convert(record: bytes, builder: EventBuilder) -> list[Fields]:
     if kind in TOUCHES:
         if not (user or device):
             raise missing("user_id or anonymous_id")
-        page = Page(*(str(row.get(field, "")) for field in _OF_A_PAGE))
-        page.campaign_id = id_("campaign_id")
+        url, referrer, source, medium, campaign = (str(row.get(each, "")) for each in _OF_A_PAGE)
+        page = Page(url, referrer, source, medium, campaign, campaign_id=id_("campaign_id"))
         events += builder.touch(kind, seen, page, id_("session_id"), True)
     elif kind in PAYMENTS:
         order = Order(id_("order_id"), amount(row, "value"), id_("currency"))
