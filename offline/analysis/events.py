@@ -51,7 +51,14 @@ def analyse(
         for observer in observers:
             observer(journeys)
 
-    run = replay(source, settings, model, sink=sink, on_journeys=observe if observers else None)
+    run = replay(
+        source,
+        settings,
+        model,
+        sink=sink,
+        on_journeys=observe if observers else None,
+        conversion=view.conversion,
+    )
     totals = run.totals
     summary, chain = summarise_with_chain(totals, view, model.effects if model else None)
     if source.skipped:

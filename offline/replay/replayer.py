@@ -17,6 +17,7 @@ class Plan(NamedTuple):
     partitions: int
     end: int | None
     is_resolved: bool
+    observed: str | None  # the conversion whose journeys are observed, if not the default
 
 
 class _Held(NamedTuple):
@@ -39,7 +40,13 @@ class Replayer:
         advance: Callable[[int], None],
     ) -> None:
         self._plan, self._sink, self._observe, self._advance = plan, sink, observe, advance
-        self._engine = Engine(plan.settings, model, on_final=observe, announces=sink is not None)
+        self._engine = Engine(
+            plan.settings,
+            model,
+            on_final=observe,
+            observed=plan.observed,
+            announces=sink is not None,
+        )
 
     def __call__(self, cohort: Cohort) -> tuple[ReplayResult, _Held | None]:
         plan, result = self._plan, ReplayResult()

@@ -26,11 +26,13 @@ def replay(
     *,
     sink: Sink | None = None,
     on_journeys: Observer | None = None,
+    conversion: str | None = None,
 ) -> ReplayResult:
     """Run the engine over a history, and return its totals.
 
-    `sink` is given what a worker would publish. `on_journeys` is given each journey once.
-    Both are called in this process, and in one order however many processes do the work.
+    `sink` is given what a worker would publish. `on_journeys` is given each journey once, as
+    that `conversion` sees it, or else the default. Both are called in this process, and in one
+    order however many processes do the work.
     """
     result = ReplayResult()
     is_large = (source.records or 0) > (_LARGE_WITH_MODEL if model else LARGE)
@@ -41,7 +43,7 @@ def replay(
         return fits and is_large and not needs_gpu
 
     with progress_bar("Replaying", source.records) as advance:
-        plan = Plan(settings, source.partitions, source.end, source.is_resolved)
+        plan = Plan(settings, source.partitions, source.end, source.is_resolved, conversion)
         replayer = Replayer(plan, model, sink, on_journeys, advance)
         for part, held in source.pool.map(replayer, source.cohorts(), is_sent):
             result.add(part)

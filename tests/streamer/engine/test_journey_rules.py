@@ -33,7 +33,13 @@ def test_attribution_record():
         "revision": 2,
         "status": "converted",
         "user_id": "u",
-        "conversion": {"event_id": "o7", "timestamp": "2026-03-02T18:00:00Z", "value": 59.9},
+        "conversion": {
+            "event_id": "o7",
+            "timestamp": "2026-03-02T18:00:00Z",
+            "value": 59.9,
+            "conversion_name": "purchase",
+            "customer": "new",
+        },
         "touches": [
             {
                 "event_id": "e1",
