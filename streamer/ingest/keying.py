@@ -13,7 +13,7 @@ from touchline.streamer.events.fields import Fields, parse_fields
 from touchline.streamer.events.refusals import refusal
 from touchline.streamer.events.times import time_or_none
 from touchline.streamer.formats.converter import FORMATS, Converter
-from touchline.streamer.ingest.lanes import TIMELESS, Keyed
+from touchline.streamer.ingest.lanes import TIMELESS, Entry
 from touchline.streamer.settings import Settings
 
 _encode = msgspec.json.Encoder().encode
@@ -27,34 +27,40 @@ class Keying:
         self._counts = counts
         self.problem: str | None = None  # why the newest rejected record was rejected
 
-    def keyed(self, message: Message, latest: int) -> tuple[int, Keyed]:
-        """Return the time to merge a message by, and its records with their keys.
+    def keyed(self, messages: list[Message], latest: int) -> list[Entry]:
+        """Return the messages that give records, each with its time, offset and keyed records.
 
         One dated after `latest` gets TIMELESS. Workers will reject it, so it need not wait.
         """
-        record = message.value() or b""
-        try:
-            events = self._events(record) if record else []
-        except Rejected as problem:
-            self._counts["rejected"] += 1
-            self.problem = problem.message
-            position: dict[str, str | int] = {
-                "topic": message.topic() or "",
-                "partition": message.partition() or 0,
-                "offset": message.offset() or 0,
-            }
-            return TIMELESS, [(None, refusal(record, problem, position))]
-        if not events:
-            self._counts["skipped"] += 1
-            return TIMELESS, []
-        time: Any = events[0].timestamp
-        if self._converter:
-            keyed: Keyed = [(each.anonymous_id or each.user_id, _encode(each)) for each in events]  # type: ignore[misc]
-        else:
-            keyed = [(_key(events[0]), record)]
-        if not (self._converter and type(time) is int):
-            time = time_or_none(time, self._zone) or TIMELESS
-        return time if time <= latest else TIMELESS, keyed
+        entries, events_of, is_converted = list[Entry](), self._events, bool(self._converter)
+        keyed: Any
+        for message in messages:
+            try:
+                if not ((record := message.value()) and (events := events_of(record))):
+                    continue
+            except Rejected as problem:
+                entries.append(self._refused(message, problem))
+                continue
+            time: Any = events[0].timestamp
+            if is_converted:
+                keyed = [(each.anonymous_id or each.user_id, _encode(each)) for each in events]
+            else:
+                keyed = [(_key(events[0]), record)]
+            if not (is_converted and type(time) is int):
+                time = time_or_none(time, self._zone) or TIMELESS
+            entries.append((time if time <= latest else TIMELESS, message.offset() or 0, keyed))
+        self._counts.update(read=len(messages), skipped=len(messages) - len(entries))
+        return entries
+
+    def _refused(self, message: Message, problem: Rejected) -> Entry:
+        self._counts["rejected"] += 1
+        self.problem, offset = problem.message, message.offset() or 0
+        position: dict[str, str | int] = {
+            "topic": message.topic() or "",
+            "partition": message.partition() or 0,
+            "offset": offset,
+        }
+        return TIMELESS, offset, [(None, refusal(message.value() or b"", problem, position))]
 
 
 def _own_events(record: bytes) -> list[Fields]:

@@ -1,8 +1,8 @@
 """One source partition: the records that wait for their turn, and how far it is done."""
 
 import re
+from bisect import bisect_right
 from collections import deque
-from heapq import heappop, heappush
 from operator import itemgetter
 
 from touchline.streamer.events.times import NEVER
@@ -14,7 +14,8 @@ _OVERHEAD_BYTES = 400  # the memory that Python adds to each record held
 Keyed = list[tuple[str | None, bytes]]
 
 
-Held = tuple[int, int, Keyed, int]  # a time, an offset, the records and their size
+Entry = tuple[int, int, Keyed]  # a source record's time and offset, and what it gave
+_TIME = itemgetter(0)
 
 
 class Lane:
@@ -27,27 +28,27 @@ class Lane:
     def __init__(self, offset: int, metadata: str = "") -> None:
         self.position = offset
         self.end = NEVER  # the partition's end offset, when the broker was last asked
-        self.held: list[Held] = []  # a heap
+        self.held: list[Entry] = []  # by time, and then by offset
         self.held_bytes = 0
         self._recent: deque[int] = deque(maxlen=_RECENT)
         self._start = offset, metadata
         done = re.fullmatch(r"before offset (\d+) and time (\d+)", metadata)
         self._done_offset, self._done_time = map(int, done.groups()) if done else (0, 0)
 
-    def add(self, offset: int, time: int, records: Keyed) -> None:
-        self.position = offset + 1
-        if time != TIMELESS:
-            self._recent.append(time)
-        if records and (offset >= self._done_offset or time >= self._done_time):
-            size = _OVERHEAD_BYTES + len(records) * len(records[0][1])
-            heappush(self.held, (time, offset, records, size))
-            self.held_bytes += size
+    def add(self, entries: list[Entry], position: int) -> None:
+        """Hold what was read up to `position`."""
+        self.position = position
+        self._recent.extend(filter(None, map(_TIME, entries)))  # less the TIMELESS
+        if entries and entries[0][1] < self._done_offset:
+            entries = [e for e in entries if e[1] >= self._done_offset or e[0] >= self._done_time]
+        self.held += entries
+        self.held.sort(key=_TIME)  # which is quick, as they are nearly in order
+        self.held_bytes += _size(entries)
 
-    def take(self, until: int) -> list[Held]:
-        held, taken = self.held, []
-        while held and held[0][0] <= until:
-            taken.append(heappop(held))
-        self.held_bytes -= sum(map(itemgetter(3), taken))
+    def take(self, until: int) -> list[Entry]:
+        taken = self.held[: bisect_right(self.held, until, key=_TIME)]
+        del self.held[: len(taken)]
+        self.held_bytes -= _size(taken)
         return taken
 
     @property
@@ -74,3 +75,8 @@ class Lane:
             return self.position, ""
         metadata = f"before offset {self.position} and time {self.oldest}"
         return min(map(itemgetter(1), self.held)), metadata
+
+
+def _size(entries: list[Entry]) -> int:
+    sizes = [len(records) * len(records[0][1]) for _, _, records in entries]
+    return _OVERHEAD_BYTES * len(sizes) + sum(sizes)

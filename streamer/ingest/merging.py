@@ -28,7 +28,7 @@ class Merge:
         until = min(self._reached(), self._horizon)
         taken = [each for lane in self.lanes.values() for each in lane.take(until)]
         taken.sort(key=itemgetter(0))
-        return [record for _, _, records, _ in taken for record in records]
+        return [record for _, _, records in taken for record in records]
 
     @property
     def needs_stretch(self) -> bool:

@@ -6,6 +6,8 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import groupby
+from typing import Any
 
 from confluent_kafka import KafkaError, Message
 
@@ -26,6 +28,7 @@ from touchline.streamer.settings import Settings
 log = logging.getLogger(__name__)
 
 _COMMIT_SECONDS, _REPORT_SECONDS, _SLOW_DELIVERY_SECONDS = 1.0, 60.0, 3.0
+_KIND: tuple[Any, ...] = Message.topic, Message.partition, Message.error
 
 
 class Ingest:
@@ -100,18 +103,20 @@ class Ingest:
             log.info("standing by: another process of the group %s is reading", self._reader.group)
 
     def _convert(self, messages: list[Message]) -> None:
-        lanes, keyed, latest = self._merge.lanes, self._keying.keyed, now() + HOUR
-        read = 0
-        for message in messages:
-            lane = lanes.get((message.topic(), message.partition()))  # type: ignore[arg-type]
-            if (error := message.error()) is None:
+        lanes, latest = self._merge.lanes, now() + HOUR
+        # A fetch brings a long run of records from each partition.
+        kinds = zip(*(map(get, messages) for get in _KIND), strict=True)
+        start = 0
+        for (topic, partition, error), alike in groupby(kinds):
+            lane = lanes.get((topic, partition))
+            run = messages[start : (start := start + len(list(alike)))]
+            last = run[-1].offset() or 0
+            if error is None:
                 if lane is not None:
-                    at, records = keyed(message, latest)
-                    lane.add(message.offset() or 0, at, records)
-                    read += 1
+                    lane.add(self._keying.keyed(run, latest), last + 1)
             elif error.code() == KafkaError._PARTITION_EOF:
                 if lane is not None:  # past any transaction markers, which are never delivered
-                    lane.position = max(lane.position, message.offset() or 0)
+                    lane.position = max(lane.position, last)
             elif error.code() == KafkaError._AUTO_OFFSET_RESET:
                 topics = {topic for topic, _ in lanes}
                 self._leave()
@@ -119,7 +124,6 @@ class Ingest:
                 break
             else:
                 self._reader.check(error)
-        self.counts["read"] += read
 
     def _deliver(self) -> None:
         if records := self._merge.take():

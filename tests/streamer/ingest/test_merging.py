@@ -21,8 +21,10 @@ def merged(logs, rng, crash=0.0):
         ready = [n for n, lane in merge.lanes.items() if n not in paused and not lane.is_caught_up]
         for number in rng.choices(ready, [9**n for n in ready]) if ready else ():
             lane = merge.lanes[number]
-            for offset in range(lane.position, min(lane.position + 300, lane.end)):
-                lane.add(offset, logs[number][offset], [((number, offset), b"")])
+            offsets = range(lane.position, min(lane.position + 300, lane.end))
+            lane.add(
+                [(logs[number][at], at, [((number, at), b"")]) for at in offsets], offsets.stop
+            )
         peak = max(peak, sum(lane.held_bytes for lane in merge.lanes.values()))
         out += merge.take()
         while merge.needs_stretch:
