@@ -24,6 +24,7 @@ from touchline.streamer.formats.event_builder import (
 from touchline.streamer.formats.layout import Layout
 from touchline.streamer.formats.platforms import AD_CHANNELS
 from touchline.streamer.formats.reading import (
+    NO_USER,
     Scalar,
     amount,
     identifier,
@@ -122,7 +123,7 @@ def convert(record: bytes, builder: EventBuilder) -> list[Fields]:
     if kind == SKIP or not (kind or is_view or row.user_id):
         return []
     seen = Seen(
-        visitor(row.user_id, "user_id"),
+        visitor(row.user_id, "user_id", NO_USER),
         visitor(row.user_pseudo_id, "user_pseudo_id"),
         moment(row.event_timestamp, "event_timestamp", builder.zone),
     )

@@ -16,14 +16,9 @@ Scalar = str | int | float | None
 
 # What scripts write for a missing id. Taken as one, it would make all those visitors one person.
 _NO_ID = frozenset(("", "null", "undefined", "none", "nan", "(not set)", "anonymous", "guest"))
-_NO_VISITOR = _NO_ID | {
-    "0",
-    "-1",
-    "false",
-    "unknown",
-    "[object object]",
-}
-_LONGEST_WORD = max(map(len, _NO_VISITOR))
+_NO_DEVICE = _NO_ID | {"false", "unknown", "[object object]"}
+NO_USER = _NO_DEVICE | {"0", "-1"}  # which shops give to guests
+_LONGEST_WORD = max(map(len, NO_USER))
 _NIL = "00000000-0000-0000-0000-000000000000"  # the id of a device that may not be tracked
 _PUNCTUATION = re.compile(r"[\W_]")
 
@@ -59,7 +54,7 @@ def identifier(written: object, field: str) -> str:
     return "" if text.lower() in _NO_ID else text
 
 
-def visitor(written: object, field: str) -> str:
+def visitor(written: object, field: str, no_id: frozenset[str] = _NO_DEVICE) -> str:
     """A user's or a device's id, or "" if there is none."""
     if written is None:
         return ""
@@ -67,7 +62,7 @@ def visitor(written: object, field: str) -> str:
         text = identifier(written, field)
     if len(text) > _LONGEST_WORD:
         return "" if text == _NIL else text
-    return "" if text.lower() in _NO_VISITOR else text
+    return "" if text.lower() in no_id else text
 
 
 def moment(written: Scalar, field: str, zone: tzinfo) -> int:

@@ -21,6 +21,7 @@ from touchline.streamer.formats.event_builder import (
 )
 from touchline.streamer.formats.layout import Layout, found_at
 from touchline.streamer.formats.reading import (
+    NO_USER,
     Scalar,
     amount,
     identifier,
@@ -109,11 +110,13 @@ def convert(record: bytes, builder: EventBuilder) -> list[Fields]:
     if kind == SKIP or not (kind or is_view or user_id):
         return []
     stamp = message.timestamp or message.original_timestamp or message.received_at
-    user, device = visitor(user_id, "userId"), visitor(device_id, "anonymousId")
+    user, device = visitor(user_id, "userId", NO_USER), visitor(device_id, "anonymousId")
     seen = Seen(user, device, moment(stamp, "timestamp", builder.zone))
     events = builder.login(seen)
     if type_ == "alias":
-        events += builder.login(Seen(user, visitor(message.previous_id, "previousId"), seen.time))
+        events += builder.login(
+            Seen(user, visitor(message.previous_id, "previousId", NO_USER), seen.time)
+        )
     if kind in PAYMENTS:
         events.append(_payment(message, kind, seen))
     if is_view or kind in TOUCHES:

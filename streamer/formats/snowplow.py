@@ -20,7 +20,15 @@ from touchline.streamer.formats.event_builder import (
     payment,
 )
 from touchline.streamer.formats.layout import Layout
-from touchline.streamer.formats.reading import amount, identifier, missing, moment, parsed, visitor
+from touchline.streamer.formats.reading import (
+    NO_USER,
+    amount,
+    identifier,
+    missing,
+    moment,
+    parsed,
+    visitor,
+)
 
 MEANINGS = {"transaction": CONVERSION, "refund": REFUND}
 LAYOUT = Layout(
@@ -68,7 +76,8 @@ def convert(record: bytes, builder: EventBuilder) -> list[Fields]:
     kind, user_id = builder.meaning_of(name), get("user_id")
     if kind == SKIP or not (kind or is_view or user_id):
         return []
-    user, device = visitor(user_id, "user_id"), visitor(get("domain_userid"), "domain_userid")
+    user = visitor(user_id, "user_id", NO_USER)
+    device = visitor(get("domain_userid"), "domain_userid")
     seen = Seen(user, device, moment(str(stamp), field, builder.zone))
     events = builder.login(seen)
     if is_view or kind in TOUCHES:

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby
-from typing import Any
 
 from confluent_kafka import KafkaError, Message
 
@@ -28,7 +27,6 @@ from touchline.streamer.settings import Settings
 log = logging.getLogger(__name__)
 
 _COMMIT_SECONDS, _REPORT_SECONDS, _SLOW_DELIVERY_SECONDS = 1.0, 60.0, 3.0
-_KIND: tuple[Any, ...] = Message.topic, Message.partition, Message.error
 
 
 class Ingest:
@@ -105,10 +103,11 @@ class Ingest:
     def _convert(self, messages: list[Message]) -> None:
         lanes, latest = self._merge.lanes, now() + HOUR
         # A fetch brings a long run of records from each partition.
-        kinds = zip(*(map(get, messages) for get in _KIND), strict=True)
-        start = 0
-        for (topic, partition, error), alike in groupby(kinds):
-            lane = lanes.get((topic, partition))
+        errors, start = list(map(Message.error, messages)), 0
+        topics_of, partitions_of = map(Message.topic, messages), map(Message.partition, messages)
+        kinds = zip(topics_of, partitions_of, map(id, errors), strict=True)  # errors do not compare
+        for (topic, partition, _), alike in groupby(kinds):
+            lane, error = lanes.get((topic, partition)), errors[start]  # type: ignore[arg-type]
             run = messages[start : (start := start + len(list(alike)))]
             last = run[-1].offset() or 0
             if error is None:
