@@ -49,12 +49,14 @@ class Effects:
 
     def response(self, at: int, daily: Daily) -> Floats:
         """A line's response on each day, in the units that its `unseen` is given for."""
+        return delayed(self.units(at, daily), self.kernels[at])
+
+    def units(self, at: int, daily: Daily) -> Floats:
+        """That response on the days that set it off."""
         line = self.lines[at]
         if line.by_spend:
-            units = saturated(daily.spend[at] / line.usual_spend, line.elasticity[1])
-        else:
-            units = daily.touches[at]
-        return delayed(units, self.kernels[at])
+            return saturated(daily.spend[at] / line.usual_spend, line.elasticity[1])
+        return daily.touches[at]
 
     def ads_among(self, places: Iterable[int]) -> list[int]:
         return [at for at in places if at < len(self.lines) and self.lines[at].kind != "unpaid"]

@@ -1,7 +1,7 @@
 """Totals of any number of partitions, kind by kind, as summaries read them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -69,13 +69,39 @@ class Columns:
                 kinds[kind] = kinds[kind].where(inside)
         return replace(self, kinds=kinds)
 
+    def days(self, *of_kinds: str) -> range:
+        """From the first day on which one of these kinds has anything to the last."""
+        days = [day for kind in of_kinds for (day,) in self.sums(kind, DAY)]
+        return range(min(days), max(days) + 1) if days else range(0)
+
     def plus(self, totals: Totals) -> Self:
-        codes, kinds = Codes(), dict(self.kinds)
-        codes.of(self.names)
-        for rows in Rows.of(totals, totals.values(), codes).by_kind():
-            kind = codes.names[rows.keys[KIND, 0]]
-            kinds[kind] = Rows.joined([self.rows(kind), rows])
-        return type(self)(codes.names, kinds)
+        codes = self._codes()
+        more = Rows.of(totals, totals.values(), codes).by_kind()
+        return replace(self, names=codes.names).plus_rows(
+            {codes.names[rows.keys[KIND, 0]]: rows for rows in more}
+        )
+
+    def plus_rows(self, more: Mapping[str, Rows]) -> Self:
+        joined = {kind: Rows.joined([self.rows(kind), rows]) for kind, rows in more.items()}
+        return replace(self, kinds=self.kinds | joined)
+
+    def naming(self, *names: object) -> Self:
+        """With a code for each of these too. The other codes stay."""
+        (codes := self._codes()).of(names)
+        return replace(self, names=codes.names)
+
+    def rekeyed(self, of_kinds: Iterable[str], place: int, new: Callable[[Any], Any]) -> Self:
+        """`new` is given a kind's keys, and returns what they are to hold at `place`."""
+        kinds = dict(self.kinds)
+        for kind in kinds.keys() & of_kinds:
+            changed = kinds[kind].keys.copy()
+            changed[place] = new(changed)
+            kinds[kind] = Rows(changed, kinds[kind].limbs)
+        return replace(self, kinds=kinds)
+
+    def _codes(self) -> Codes:
+        (codes := Codes()).of(self.names)
+        return codes
 
     def code_of(self, name: object) -> int:
         """-1 if no key holds the name."""

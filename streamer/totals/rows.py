@@ -45,6 +45,14 @@ class Rows:
         return cls(np.array(coded), _split(amounts))
 
     @classmethod
+    def rounded(cls, keys: NDArray[np.int32], amounts: Floats) -> Self:
+        rest, limbs = np.abs(amounts).round(), list[Floats]()
+        while rest.any() or not limbs:
+            rest, low = np.divmod(rest, BASE)
+            limbs.append(low)
+        return cls(keys, (np.array(limbs) * np.sign(amounts)).astype(np.int64))
+
+    @classmethod
     def joined(cls, parts: Sequence[Rows]) -> Self:
         return cls(_stacked([p.keys for p in parts]), _stacked([p.limbs for p in parts]))
 

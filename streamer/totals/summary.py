@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from touchline.models.catalog import CAUSAL_MODEL, in_order
+from touchline.models.catalog import in_order
 from touchline.models.incremental.effects import Effects
 from touchline.models.markov.chain import Chain, ChainTooLarge
 from touchline.models.rules import RULE_MODELS
@@ -24,7 +24,7 @@ from touchline.streamer.totals.keys import Key, Totals
 from touchline.streamer.totals.rows import DAY, FIRST_NAME, Rows
 from touchline.streamer.totals.spend import spend_within, without_old_exports
 from touchline.streamer.totals.unseen import Unseen
-from touchline.streamer.totals.verdicts import MOST_UNSCORED, has_value, judge
+from touchline.streamer.totals.verdicts import has_value, judge
 
 log = logging.getLogger(__name__)
 
@@ -70,13 +70,9 @@ def summarise_with_chain(
         return {name: amount for (name,), amount in shown.sums(kind, FIRST_NAME).items()}
 
     models = in_order({*RULE_MODELS, *by_name(kinds.SCORED[0])})
-    days, unseen = days_with_data(shown), None
-    # Credit from a model that knew only timing must not get the intervals of the active one.
-    scored = by_name(kinds.SCORED[0]).get(CAUSAL_MODEL, 0)
-    with_effects = sum(shown.sums(kinds.WITH_EFFECTS, DAY).values())
-    if effects and scored and with_effects >= (1 - MOST_UNSCORED) * scored:
-        unseen = Unseen.of(totals, effects, days_with_data(shown, (kinds.CONVERTED[0],)))
-        shown = shown.plus(unseen.as_totals(view.by))
+    days, unseen = days_with_data(shown), Unseen.within(totals, effects, view.days)
+    if unseen:
+        shown = unseen.moved(shown, False, view.by == "campaign")
     channels = channel_rows(shown, models, view.by)
     count, value = map(by_name, kinds.CONVERTED)
     touched, untouched = (

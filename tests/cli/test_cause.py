@@ -12,6 +12,7 @@ from tests.streamer.driver import Driver
 from touchline.models.bundle import ModelBundle
 from touchline.offline import api
 from touchline.streamer.state.stored_totals import read_totals
+from touchline.streamer.totals.daily import daily_table
 from touchline.streamer.totals.summary import View, summarise
 
 SMALL = {"users": 9000, "days": 70}
@@ -99,6 +100,20 @@ def test_days_campaigns_and_windows_add_up_to_the_whole(replay):
     )
     summed = {name: before.get(name, 0) + after.get(name, 0) for name in whole}
     assert summed == pytest.approx(whole, abs=1e-4)
+
+
+def test_the_daily_table_holds_the_unseen_credit_on_both_days(bundle):
+    driver = Driver(model=bundle).send_to(0, shop(**SMALL).records())
+    totals = read_totals(driver.store, 1)
+    table = daily_table(totals, "purchase", bundle.effects).filter(model="incremental")
+    whole = caused(summarise(totals, View(), bundle.effects)["channels"], "value")
+    for column in ("value", "value_on_touch_day"):
+        sums = dict(table.group_by("channel").agg(pl.sum(column)).rows())
+        assert sums == pytest.approx(whole, abs=1e-4)
+    assert (table["new_value"] <= table["value"] + 1e-6).all()
+    tv = table.filter(channel="TV")
+    assert 0 < tv["new_value"].sum() < tv["value"].sum()
+    assert (tv["value_on_touch_day"] > 0).equals(tv["spend"] > 0)
 
 
 def test_unseen_credit_follows_spend_with_diminishing_returns(replay):
