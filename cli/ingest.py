@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 @with_settings("format", "conversion_events", "features", "kafka", "namespace", "partitions")
 def ingest(
     settings: Settings,
-    topics: Annotated[list[str], Argument(help="The topics to read, however they are keyed.")],
+    topics: Annotated[
+        list[str] | None, Argument(help="By default, the sources in touchline.toml.")
+    ] = None,
     once: Annotated[bool, Option("--once", help="Stop at the end of the topics.")] = False,
     skip_lost: Annotated[
         bool, Option("--skip-lost", help="Go on past records that Kafka no longer has.")
@@ -24,7 +26,12 @@ def ingest(
     stop = stop_on_signals()
     from touchline.streamer.ingest.runner import Ingest
 
-    process = Ingest(settings, topics, stop)
+    if any(source.content == "spend" for source in settings.sources.values()):
+        from touchline.offline.spend.watching import WatchedCampaigns  # polars is slow to import
+
+        process = Ingest(settings, topics or (), stop, WatchedCampaigns(settings))
+    else:
+        process = Ingest(settings, topics or (), stop)
     process.run(once, skip_lost)
     summary = "read {read:,} records: {skipped:,} skipped, {rejected:,} rejected"
     print(summary.format_map(process.counts))

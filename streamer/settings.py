@@ -97,6 +97,12 @@ def _listed(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _known_meaning(text: str) -> str:
+    if re.fullmatch(r"click|impression|skip|(conversion|refund)(:\s*\S.{0,250})?", text):
+        return text
+    raise ValueError("write click, impression, conversion, conversion:NAME, refund or skip")
+
+
 def _known_timezone(name: str) -> str:
     try:
         ZoneInfo(name)
@@ -116,7 +122,7 @@ ConversionName = Annotated[
     str, BeforeValidator(conversion_name), Field(min_length=1, max_length=256)
 ]
 EventFormat = Literal["touchline", "criteo", "segment", "snowplow", "ga4", "flat"]
-Meaning = Literal["click", "impression", "conversion", "refund", "skip"]
+Meaning = Annotated[str, AfterValidator(_known_meaning)]
 
 
 class ChannelRule(BaseModel):

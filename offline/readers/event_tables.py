@@ -1,7 +1,7 @@
 """The rows of a CSV, xlsx or Parquet file as JSON records."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import repeat
 from typing import NamedTuple
@@ -23,6 +23,7 @@ from touchline.streamer.events.decoding import KINDS
 from touchline.streamer.events.event import Rejected
 from touchline.streamer.events.fields import MAX_RECORD_BYTES, NO_FEATURES, SPEND_FIELDS, Fields
 from touchline.streamer.events.times import format_time, time_or_none
+from touchline.streamer.formats.meanings import SKIP, Meaning, meanings_of
 from touchline.streamer.settings import Settings
 
 _PART_ROWS = 16_384
@@ -74,7 +75,7 @@ def chosen_rows(
         frame = kept(chunk.frame)
         skipped["(not kept)"] += chunk.frame.height - frame.height
         if source.events and "type" in frame:
-            frame = _by_meaning(frame, source.events, skipped)
+            frame = _by_meaning(frame, settings, skipped)
         if source.timezone:
             zone, written = ZoneInfo(source.timezone), frame["timestamp"].drop_nulls().unique()
             times = ((text, time_or_none(text, zone)) for text in written)
@@ -83,16 +84,18 @@ def chosen_rows(
         yield replace(chunk, frame=frame)
 
 
-def _by_meaning(
-    frame: pl.DataFrame, events: Mapping[str, str], skipped: Counter[str]
-) -> pl.DataFrame:
+def _by_meaning(frame: pl.DataFrame, settings: Settings, skipped: Counter[str]) -> pl.DataFrame:
     """Give each event's name its type. Names that have none are skipped."""
-    known = {kind: kind for kind in KINDS} | {plain(name): kind for name, kind in events.items()}
-    names = frame["type"].drop_nulls().unique()
-    types = {name: known.get(plain(name), "skip") for name in names}
-    type_ = pl.col("type").replace(types)
-    skipped.update(dict(frame.filter(type_ == "skip")["type"].value_counts().rows()))
-    return frame.filter(type_.ne_missing("skip")).with_columns(type_)
+    known = {kind: Meaning(kind) for kind in KINDS} | meanings_of(settings, {}, has_orders=False)
+    meanings = {
+        name: known.get(plain(name), Meaning(SKIP)) for name in frame["type"].drop_nulls().unique()
+    }
+    type_ = pl.col("type").replace({name: each.type for name, each in meanings.items()})
+    skipped.update(dict(frame.filter(type_ == SKIP)["type"].value_counts().rows()))
+    names = {name: each.conversion_name for name, each in meanings.items()}
+    named = pl.col("type").replace_strict(names, default=None, return_dtype=pl.String)
+    name = pl.coalesce(pl.col("^conversion_name$"), named).alias("conversion_name")
+    return frame.filter(type_.ne_missing(SKIP)).with_columns(type_, name)
 
 
 def _in_turn(frame: pl.DataFrame, turns: Turns) -> pl.DataFrame:

@@ -17,7 +17,8 @@ from touchline.offline.tables.described import KEPT, columns_to_read, described,
 from touchline.offline.tables.mapping import column_named, mapped
 from touchline.offline.tables.parquet import as_text
 from touchline.offline.tables.reading import mend, read_cells
-from touchline.offline.tables.strict import TOTAL, joined, open_table, require_whole
+from touchline.offline.tables.strict import joined, open_table, require_whole
+from touchline.offline.tables.total_words import TOTAL
 from touchline.streamer.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -87,20 +88,13 @@ def _from_frame(frame: pl.DataFrame, columns: Sequence[Column], settings: Settin
     spelled = []
     for column in (each for each in columns if each.name in places):
         if column.holds is not Holds.AMOUNT or not _is_number(cells[column.name]):
-            cells[column.name] = as_text(_FRAME, _arrays_as_text(cells[column.name]), column)
+            cells[column.name] = as_text(_FRAME, cells[column.name], column)
             spelled += [column] if column.name != "path" else []
     chunk = Chunk(pl.DataFrame(cells), delimiter="", headers=headers)
     if not spelled:
         return chunk
     chunk = replace(chunk, frame=chunk.frame.with_row_index(LINE))
     return next(mend([chunk], f"{_FRAME}, row", spelled, settings))
-
-
-def _arrays_as_text(cells: pl.Series) -> pl.Series:
-    if not isinstance(cells.dtype, pl.List | pl.Array):
-        return cells
-    encoded = cells.cast(pl.List(pl.String)).to_frame("a").to_struct().struct.json_encode()
-    return encoded.str.slice(len('{"a":')).str.strip_suffix("}").replace("null", None)
 
 
 def _is_number(cells: pl.Series) -> bool:

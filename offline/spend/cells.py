@@ -10,12 +10,12 @@ import polars as pl
 
 from touchline.models.errors import UsageError
 from touchline.offline.spend.layouts import COLUMNS, PLAIN, PLAIN_NAMES, layout_of
-from touchline.offline.spend.total_words import TOTAL
 from touchline.offline.tables.columns import LINE, Chunk, Column, Holds, locate, places_of, plain
 from touchline.offline.tables.described import columns_to_read, described
 from touchline.offline.tables.mapping import SPEND, SPEND_NAMES, column_named, renamed
 from touchline.offline.tables.reading import read_cells
 from touchline.offline.tables.strict import joined, open_table, require_whole
+from touchline.offline.tables.total_words import TOTAL
 from touchline.streamer.settings import Settings
 
 OTHER = "#other "  # before the place of a column that has no name of ours

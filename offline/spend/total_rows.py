@@ -15,9 +15,9 @@ import polars as pl
 
 from touchline.models.errors import some
 from touchline.offline.spend.cells import OTHER
-from touchline.offline.spend.total_words import LIKE_TOTAL, TOTAL
 from touchline.offline.spend.unmarked_totals import is_sum, unmarked_totals
 from touchline.offline.tables.columns import LINE
+from touchline.offline.tables.total_words import LIKE_TOTAL, TOTAL
 
 log = logging.getLogger(__name__)
 

@@ -60,6 +60,10 @@ def as_text(path: Path | str, cells: pl.Series, column: Column) -> pl.Series:
         )
     if column.holds is Holds.ANYTHING and (dtype.is_nested() or dtype in (pl.Binary, pl.Duration)):
         return pl.repeat(None, len(cells), dtype=pl.String, eager=True).alias(cells.name)
+    if isinstance(dtype, pl.List | pl.Array) and column.name == "path":  # as a JSON array
+        encoded = cells.cast(pl.List(pl.String)).to_frame("a").to_struct().struct.json_encode()
+        text = encoded.str.slice(len('{"a":')).str.strip_suffix("}")
+        return text.replace("null", None).alias(cells.name)
     if dtype.is_nested():
         raise TouchlineError(f"{path}: {column.name} holds {dtype}; save it as text or a struct")
     if dtype.is_float() and column.holds in (Holds.ID, Holds.TEXT):

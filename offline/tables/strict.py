@@ -13,8 +13,6 @@ from touchline.offline.tables.opening import InputFile, open_file
 from touchline.offline.tables.reading import read_table
 from touchline.streamer.settings import Settings
 
-TOTAL = r"(?i)^((grand |sub)?totals?|sum)(:.*)?$"
-
 
 def read_whole(path: Path, columns: Sequence[Column], settings: Settings) -> Chunk:
     """Raises TouchlineError if a row is broken, or there is none."""

@@ -12,12 +12,13 @@ from touchline.streamer.formats import flat, ga4, segment, snowplow
 from touchline.streamer.formats.campaigns import Campaign
 from touchline.streamer.formats.description import Description
 from touchline.streamer.formats.enriched import PLACES, cells_of, is_json
-from touchline.streamer.formats.event_builder import EventBuilder
+from touchline.streamer.formats.event_builder import TOUCHES, EventBuilder
 from touchline.streamer.formats.layout import Row
 from touchline.streamer.formats.reading import parsed
+from touchline.streamer.formats.traits import add_traits
 from touchline.streamer.settings import Settings
 
-# Each has MEANINGS, LAYOUT and `convert`, and may have `complete` and `unbatched`.
+# Each has MEANINGS, LAYOUT, TRAITS and `convert`, and may have `complete` and `unbatched`.
 FORMATS = {"segment": segment, "snowplow": snowplow, "ga4": ga4, "flat": flat}
 NOT_KEPT = "(not kept)"
 _MOST_NAMES = 1000
@@ -34,6 +35,7 @@ class Converter:
         self._builder = EventBuilder(settings, self._format.MEANINGS, campaigns)
         self._description = Description(settings, self._format.LAYOUT)
         self._is_described = self._description.says_anything
+        self._traits = {k: at for k, at in self._format.TRAITS.items() if k in settings.features}
 
     def convert(self, record: bytes, is_row: bool = False) -> list[Fields]:
         """Return a record's events, less those that repeat earlier ones. Raises Rejected.
@@ -50,6 +52,8 @@ class Converter:
                     events = self._convert(record, self._builder)
                 except Rejected as problem:
                     events = self._read_again(record, problem)
+                if self._traits:
+                    self._add_traits(events, record)
         except Rejected:
             self._builder.forget()  # or the record's link would pass for sent
             raise
@@ -79,7 +83,14 @@ class Converter:
                 events = self._convert(record, self._builder)
             except Rejected as problem:
                 events = self._read_again(record, problem)
+        if self._traits:
+            self._add_traits(events, record)
         return list(map(description.with_constants, events))
+
+    def _add_traits(self, events: list[Fields], record: bytes) -> None:
+        """Few records give a touch, so only those are read again."""
+        for touch in (event for event in events if event.type in TOUCHES):
+            add_traits(touch, self._description.nested(self._row(record)), self._traits)
 
     def _read_again(self, record: bytes, problem: Rejected) -> list[Fields]:
         """A record that is refused may be a batch, or a warehouse's row with other names."""

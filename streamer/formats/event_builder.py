@@ -19,10 +19,10 @@ from touchline.streamer.events.fields import MAX_TEXT, Fields
 from touchline.streamer.events.times import LEAST_MICROSECONDS, LEAST_NANOSECONDS, format_time
 from touchline.streamer.formats.campaigns import Campaign
 from touchline.streamer.formats.channels import REFERRER, Arrival, Channels, Page
+from touchline.streamer.formats.meanings import CLICK, CONVERSION, IMPRESSION, REFUND, meanings_of
 from touchline.streamer.formats.reading import missing, plain
 from touchline.streamer.settings import Settings
 
-CLICK, IMPRESSION, CONVERSION, REFUND, SKIP = "click", "impression", "conversion", "refund", "skip"
 TOUCHES, PAYMENTS = (CLICK, IMPRESSION), (CONVERSION, REFUND)
 _FEATURES = ("source", "medium", "referrer")
 _CACHED_NAMES, _REMEMBERED = 4096, 100_000
@@ -55,15 +55,8 @@ class EventBuilder:
         self.zone = ZoneInfo(zone) if (zone := settings.source.timezone or usual) else UTC
         self._channels = Channels(settings, campaigns)
         self._features = [name for name in _FEATURES if name in settings.features]
-        known: dict[str, str] = {}
-        for kind, names in (
-            (CONVERSION, settings.conversion_events),
-            (REFUND, settings.refund_events),
-        ):
-            own = [name for name, meaning in meanings.items() if meaning == kind]
-            known |= dict.fromkeys(map(plain, names or own), kind)
-        known |= {plain(name): meaning for name, meaning in settings.source.events.items()}
-        self._known, self._meanings = known, dict[str, str | None]()
+        self._known = meanings_of(settings, meanings, has_orders=settings.format != "flat")
+        self._meanings: dict[str, str | None] = {}
         self._sent: dict[object, tuple[int, int]] = {}  # a visit's or link's evidence and time
 
     def meaning_of(self, event_name: str) -> str | None:
@@ -72,7 +65,8 @@ class EventBuilder:
         try:
             return self._meanings[event_name]
         except KeyError:
-            meaning = self._known.get(plain(event_name[:MAX_TEXT]))
+            known = self._known.get(plain(event_name[:MAX_TEXT]))
+            meaning = known.type if known else None
             if len(self._meanings) < _CACHED_NAMES and len(event_name) <= MAX_TEXT:
                 self._meanings[event_name] = meaning
             return meaning
@@ -116,6 +110,28 @@ class EventBuilder:
                 touch.visit_id += _tags_digest(tags or arrival[1:3])
         return [touch]
 
+    def payment(self, seen: Seen, order: Order, record_id: object, id_field: str) -> Fields:
+        """A conversion or a refund, as the name that was last asked about means.
+
+        `id_field` is where the format keeps an order's id.
+        """
+        type_, name, is_main = self._known[plain(self.event_name[:MAX_TEXT])]
+        if type_ == REFUND and not order.id:
+            raise missing(id_field)
+        own = type_, order.id, record_id or (seen.user, seen.device, seen.time, order.value)
+        # One order's id may stand on conversions of several names.
+        own_id = _digest(own if is_main else (*own, name))
+        order_id = order.id and (order.id if is_main else _digest((name, order.id)))
+        event = _event(type_, own_id if type_ == REFUND else order_id or own_id, seen)
+        # A buyer who refused cookies has no id, but the order still counts.
+        event.user_id = event.user_id or _digest(("buyer", order.id or own_id))
+        event.value, event.currency = order.value, order.currency or None
+        event.order_id, event.timestamp = order.id or None, format_time(seen.time)
+        event.conversion_name = name
+        if type_ == REFUND:
+            event.conversion_id = order_id
+        return event
+
     def _repeats(self, name: object, evidence: int, time: int) -> bool:
         """Whether a copy that is as strong and as early was made. The engine would drop this."""
         sent = self._sent.get(name)
@@ -140,23 +156,6 @@ class EventBuilder:
             features = {name: getattr(arrival, name) for name in self._features}
             touch.features = msgspec.Raw(_encode(features))
         return touch
-
-
-def payment(type_: str, seen: Seen, order: Order, record_id: object, id_field: str) -> Fields:
-    """A conversion or a refund. `id_field` is where the format keeps an order's id."""
-    if type_ == REFUND and not order.id:
-        raise missing(id_field)
-    own_id = _digest(
-        (type_, order.id, record_id or (seen.user, seen.device, seen.time, order.value))
-    )
-    event = _event(type_, own_id if type_ == REFUND else order.id or own_id, seen)
-    # A buyer who refused cookies has no id, but the order still counts.
-    event.user_id = event.user_id or _digest(("buyer", order.id or own_id))
-    event.value, event.currency = order.value, order.currency or None
-    event.order_id, event.timestamp = order.id or None, format_time(seen.time)
-    if type_ == REFUND:
-        event.conversion_id = order.id
-    return event
 
 
 def _event(type_: str, event_id: str, seen: Seen) -> Fields:

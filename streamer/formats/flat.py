@@ -5,19 +5,14 @@ import msgspec
 from touchline.streamer.events.fields import Fields
 from touchline.streamer.formats.channels import Page
 from touchline.streamer.formats.event_builder import (
-    CLICK,
-    CONVERSION,
-    IMPRESSION,
     PAYMENTS,
-    REFUND,
-    SKIP,
     TOUCHES,
     EventBuilder,
     Order,
     Seen,
-    payment,
 )
 from touchline.streamer.formats.layout import Layout, Row
+from touchline.streamer.formats.meanings import CLICK, CONVERSION, IMPRESSION, REFUND, SKIP
 from touchline.streamer.formats.reading import (
     amount,
     identifier,
@@ -33,7 +28,7 @@ LAYOUT = Layout(
     times="timestamp",
     ids="event_id user_id anonymous_id session_id order_id campaign_id",
     amounts="value",
-    texts="event url referrer source medium campaign currency",
+    texts="event url referrer source medium campaign currency country device",
     nested="",
     aliases={
         **dict.fromkeys(("event_name", "type"), "event"),
@@ -47,6 +42,7 @@ LAYOUT = Layout(
         "revenue": "value",
     },
 )
+TRAITS = {"country": ("country",), "device": ("device",)}
 _TOUCHES = {"pageview": CLICK, "page": CLICK, "click": CLICK, "impression": IMPRESSION}
 _OF_A_PAGE = ("url", "referrer", "source", "medium", "campaign")
 
@@ -75,5 +71,5 @@ def convert(record: bytes, builder: EventBuilder) -> list[Fields]:
         events += builder.touch(kind, seen, page, id_("session_id"), True)
     elif kind in PAYMENTS:
         order = Order(id_("order_id"), amount(row, "value"), id_("currency"))
-        events.append(payment(kind, seen, order, id_("event_id"), "order_id"))
+        events.append(builder.payment(seen, order, id_("event_id"), "order_id"))
     return events

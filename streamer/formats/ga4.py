@@ -11,17 +11,14 @@ import msgspec
 from touchline.streamer.events.fields import Fields
 from touchline.streamer.formats.channels import LastClick, Page, stays_on_site
 from touchline.streamer.formats.event_builder import (
-    CONVERSION,
     PAYMENTS,
-    REFUND,
-    SKIP,
     TOUCHES,
     EventBuilder,
     Order,
     Seen,
-    payment,
 )
 from touchline.streamer.formats.layout import Layout
+from touchline.streamer.formats.meanings import CONVERSION, REFUND, SKIP
 from touchline.streamer.formats.platforms import AD_CHANNELS
 from touchline.streamer.formats.reading import (
     NO_USER,
@@ -49,10 +46,11 @@ LAYOUT = Layout(
     "collected_traffic_source.manual_medium collected_traffic_source.manual_campaign_name "
     "collected_traffic_source.gclid collected_traffic_source.dclid "
     f"{_LAST}.google_ads_campaign.campaign_name "
-    f"{_LAST}.cross_channel_campaign.default_channel_group",
-    nested=f"event_params collected_traffic_source {_LAST} ecommerce items",
+    f"{_LAST}.cross_channel_campaign.default_channel_group geo.country device.category",
+    nested=f"geo device event_params collected_traffic_source {_LAST} ecommerce items",
     implied="event_params collected_traffic_source ecommerce",
 )
+TRAITS = {"country": ("geo.country",), "device": ("device.category",)}
 _TAG_PARAMETERS = ("source", "medium", "campaign", "gclid", "dclid", "campaign_id")
 _ARRIVALS = ("page_view", "session_start", "campaign_details", "firebase_campaign")
 
@@ -141,7 +139,7 @@ def convert(record: bytes, builder: EventBuilder) -> list[Fields]:
         )
         if kind == REFUND and order.value is None and (items := parsed(_items, row.items, "items")):
             order = order._replace(value=worth(items, "items"))
-        events.append(payment(kind, seen, order, "", "ecommerce.transaction_id"))
+        events.append(builder.payment(seen, order, "", "ecommerce.transaction_id"))
     return events
 
 

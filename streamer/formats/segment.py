@@ -9,17 +9,14 @@ from touchline.streamer.events.event import Rejected
 from touchline.streamer.events.fields import Fields
 from touchline.streamer.formats.channels import Page, stays_on_site
 from touchline.streamer.formats.event_builder import (
-    CONVERSION,
     PAYMENTS,
-    REFUND,
-    SKIP,
     TOUCHES,
     EventBuilder,
     Order,
     Seen,
-    payment,
 )
 from touchline.streamer.formats.layout import Layout, found_at
+from touchline.streamer.formats.meanings import CONVERSION, REFUND, SKIP
 from touchline.streamer.formats.reading import (
     NO_USER,
     Scalar,
@@ -44,11 +41,16 @@ LAYOUT = Layout(
     amounts="properties.revenue properties.total properties.value",
     texts="type event context.page.url context.page.search context.page.referrer "
     "context.campaign.source context.campaign.medium context.campaign.name context.campaign.id "
-    "properties.url properties.search properties.referrer properties.currency",
+    "properties.url properties.search properties.referrer properties.currency "
+    "context.location.country context.device.type context.userAgent",
     nested="context context.page context.campaign properties properties.products",
     implied="properties",
     aliases={"id": "messageId"},
 )
+TRAITS = {
+    "country": ("context.location.country",),
+    "device": ("context.userAgent", "context.device.type"),
+}
 _TYPES = ("page", "screen", "track", "identify", "alias", "group")
 
 
@@ -118,7 +120,7 @@ def convert(record: bytes, builder: EventBuilder) -> list[Fields]:
             Seen(user, visitor(message.previous_id, "previousId", NO_USER), seen.time)
         )
     if kind in PAYMENTS:
-        events.append(_payment(message, kind, seen))
+        events.append(_payment(message, kind, seen, builder))
     if is_view or kind in TOUCHES:
         session = identifier(context.session_id, "context.sessionId")
         events += builder.touch(kind, seen, _viewed(message, context), session, type_ == "page")
@@ -168,7 +170,7 @@ def _viewed(message: _Message, context: _Context) -> Page:
     return Page(url, referrer, source, medium, name, "", str(tags.id or ""))
 
 
-def _payment(message: _Message, kind: str, seen: Seen) -> Fields:
+def _payment(message: _Message, kind: str, seen: Seen, builder: EventBuilder) -> Fields:
     given = parsed(_properties, message.properties, "properties") or {}
     value, products = amount(given, "revenue", "total", "value"), given.get("products")
     if value is None and kind == REFUND and products:
@@ -176,7 +178,7 @@ def _payment(message: _Message, kind: str, seen: Seen) -> Fields:
     id_ = identifier(given.get("order_id", given.get("orderId")), "properties.order_id")
     order = Order(id_, value, identifier(given.get("currency"), "properties.currency"))
     record_id = identifier(given.get("refund_id") or message.message_id, "messageId")
-    event = payment(kind, seen, order, record_id, "properties.order_id")
+    event = builder.payment(seen, order, record_id, "properties.order_id")
     # `total` has tax and shipping in it, and the order's `revenue` has not.
     if kind == REFUND and value and products and amount(given, "revenue") is None:
         with suppress(Rejected):

@@ -9,17 +9,14 @@ from touchline.streamer.events.fields import Fields
 from touchline.streamer.formats.channels import Page, stays_on_site
 from touchline.streamer.formats.enriched import cells_of, is_json, places_of
 from touchline.streamer.formats.event_builder import (
-    CONVERSION,
     PAYMENTS,
-    REFUND,
-    SKIP,
     TOUCHES,
     EventBuilder,
     Order,
     Seen,
-    payment,
 )
 from touchline.streamer.formats.layout import Layout
+from touchline.streamer.formats.meanings import CONVERSION, REFUND, SKIP
 from touchline.streamer.formats.reading import (
     NO_USER,
     amount,
@@ -36,11 +33,12 @@ LAYOUT = Layout(
     ids="event_id user_id domain_userid domain_sessionid tr_orderid",
     amounts="tr_total se_value",
     texts="event event_name page_url page_referrer refr_medium mkt_source mkt_medium mkt_campaign "
-    "mkt_clickid mkt_network se_action tr_currency",
+    "mkt_clickid mkt_network se_action tr_currency geo_country dvce_type useragent",
     nested="contexts unstruct_event",
     families=("contexts_", "unstruct_event_"),
 )
-_READ = places_of(LAYOUT.paths)
+TRAITS = {"country": ("geo_country",), "device": ("dvce_type", "useragent")}
+_READ = places_of(set(LAYOUT.paths).difference(*TRAITS.values()))
 _PAGE = ("page_url", "page_referrer", "mkt_source", "mkt_medium", "mkt_campaign")
 _CLICK_IDS = {"": "gclid", "google": "gclid", "microsoft": "msclkid", "doubleclick": "dclid"}
 _ECOMMERCE = "com_snowplowanalytics_snowplow_ecommerce_"
@@ -84,7 +82,7 @@ def convert(record: bytes, builder: EventBuilder) -> list[Fields]:
         events += builder.touch(kind, seen, _viewed(row), _id(row, "domain_sessionid"), True)
     if kind in PAYMENTS:
         events.append(
-            payment(kind, seen, _order(row, kind), _id(row, "event_id"), "transaction_id")
+            builder.payment(seen, _order(row, kind), _id(row, "event_id"), "transaction_id")
         )
     return events
 

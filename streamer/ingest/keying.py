@@ -1,6 +1,7 @@
 """A source record as the keyed records of the input topic, with the time that it is merged by."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -12,6 +13,7 @@ from touchline.streamer.events.event import Rejected
 from touchline.streamer.events.fields import Fields, parse_fields
 from touchline.streamer.events.refusals import refusal
 from touchline.streamer.events.times import time_or_none
+from touchline.streamer.formats.campaigns import Campaign
 from touchline.streamer.formats.converter import FORMATS, Converter
 from touchline.streamer.ingest.lanes import TIMELESS, Entry
 from touchline.streamer.settings import Settings
@@ -20,8 +22,10 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Keying:
-    def __init__(self, settings: Settings, counts: Counter[str]) -> None:
-        self._converter = Converter(settings) if settings.format in FORMATS else None
+    def __init__(
+        self, settings: Settings, counts: Counter[str], campaigns: Iterable[Campaign]
+    ) -> None:
+        self._converter = Converter(settings, campaigns) if settings.format in FORMATS else None
         self._events = self._converter.convert if self._converter else _own_events
         self._zone = ZoneInfo(settings.timezone)
         self._counts = counts

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import groupby
 
@@ -13,11 +13,12 @@ from confluent_kafka import KafkaError, Message
 from touchline.models.errors import UsageError
 from touchline.models.journeys import HOUR, SECOND
 from touchline.streamer.events.times import now
-from touchline.streamer.formats.converter import FORMATS
+from touchline.streamer.formats.campaigns import Campaign
 from touchline.streamer.ingest.keying import Keying
 from touchline.streamer.ingest.merging import Merge
 from touchline.streamer.ingest.reader import Reader
 from touchline.streamer.ingest.stopping import finish_or_leave
+from touchline.streamer.ingest.topics import topic_settings
 from touchline.streamer.kafka.admin import Admin
 from touchline.streamer.kafka.backoff import Backoff, Stopped
 from touchline.streamer.kafka.clients import KafkaUnavailable
@@ -32,13 +33,18 @@ _COMMIT_SECONDS, _REPORT_SECONDS, _SLOW_DELIVERY_SECONDS = 1.0, 60.0, 3.0
 class Ingest:
     """Runs `ingest`. It fails if it cannot connect when made, and waits out later outages."""
 
-    def __init__(self, settings: Settings, topics: Sequence[str], stop: threading.Event) -> None:
-        if "format" not in settings.model_fields_set:  # a wrong guess would reject every record
-            raise UsageError(f"give --format: touchline, {', '.join(FORMATS)}")
-        if settings.format not in ("touchline", *FORMATS):
-            raise UsageError(f"--format {settings.format} is for files; use `touchline send`")
+    def __init__(
+        self,
+        settings: Settings,
+        topics: Sequence[str],
+        stop: threading.Event,
+        campaigns: Callable[[], Sequence[Campaign]] = tuple,
+    ) -> None:
+        """With no `topics`, it reads those of the sources. `campaigns` is asked now and then."""
         self.counts = Counter(read=0, skipped=0, rejected=0)
-        self._settings, self._topics, self._stop = settings, sorted(set(topics)), stop
+        self._settings, self._sources, self._stop = settings, topic_settings(settings, topics), stop
+        self._topics, self._ask_campaigns = sorted(self._sources), campaigns
+        self._campaigns = campaigns()
         self._admin = admin = Admin(settings)
         for topic in self._topics:
             if topic in admin.topics.values():
@@ -49,7 +55,7 @@ class Ingest:
         self._backoff = Backoff(stop)
         self._sender = Sender(admin.clients, self._on_slow_delivery)
         self._reader = Reader(admin, f"{settings.namespace}.ingest", self._leave)
-        self._next_commit = self._next_report = 0.0
+        self._next_commit = self._next_report = self._next_look = 0.0
         self._reset()
 
     def run(self, once: bool = False, skip_lost: bool = False) -> None:
@@ -86,10 +92,16 @@ class Ingest:
         self._reader.pause(merge.ahead(self._reader.paused))
         if time.monotonic() >= self._next_commit:
             self._commit()
-        if self._keying.problem and time.monotonic() >= self._next_report:
-            count, problem = self.counts["rejected"], self._keying.problem
-            log.warning("%s rejected so far. The newest: %s", f"{count:,}", problem)
-            self._keying.problem, self._next_report = None, time.monotonic() + _REPORT_SECONDS
+        for keying in self._keyings.values():
+            if keying.problem and time.monotonic() >= self._next_report:
+                count = self.counts["rejected"]
+                log.warning("%s rejected so far. The newest: %s", f"{count:,}", keying.problem)
+                keying.problem, self._next_report = None, time.monotonic() + _REPORT_SECONDS
+        if time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + _REPORT_SECONDS
+            if (campaigns := self._ask_campaigns()) != self._campaigns:
+                self._campaigns = campaigns
+                self._make_keyings()
         return bool(merge.lanes) and merge.is_drained
 
     def _start(self, skip_lost: bool) -> None:
@@ -112,7 +124,7 @@ class Ingest:
             last = run[-1].offset() or 0
             if error is None:
                 if lane is not None:
-                    lane.add(self._keying.keyed(run, latest), last + 1)
+                    lane.add(self._keyings[topic or ""].keyed(run, latest), last + 1)
             elif error.code() == KafkaError._PARTITION_EOF:
                 if lane is not None:  # past any transaction markers, which are never delivered
                     lane.position = max(lane.position, last)
@@ -141,8 +153,13 @@ class Ingest:
 
     def _reset(self) -> None:
         self._merge = Merge(max(self._settings.lateness // 4, 60 * SECOND))
-        self._keying = Keying(self._settings, self.counts)
         self._undelivered = False
+        self._make_keyings()
+
+    def _make_keyings(self) -> None:
+        self._keyings = {
+            topic: Keying(own, self.counts, self._campaigns) for topic, own in self._sources.items()
+        }
 
     def _on_slow_delivery(self, waited: float) -> None:
         if waited >= _SLOW_DELIVERY_SECONDS:

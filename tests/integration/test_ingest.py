@@ -35,6 +35,28 @@ def test_a_round_robin_backlog_gives_the_true_attribution(live, tmp_path):
     assert live.run("ingest", topic, "--format", "segment", "--once").stdout.startswith("read 0 ")
 
 
+def test_described_topics_are_each_read_in_their_format_and_joined_to_spend(live, tmp_path):
+    site, shop_ = source_topic(live, 1), source_topic(live, 1, "shop")
+    (tmp_path / "touchline.toml").write_text(
+        f'[sources.site]\ntopic = "{site}"\nformat = "segment"\n'
+        f'[sources.shop]\ntopic = "{shop_}"\nformat = "flat"\ncolumns = {{ user_id = "buyer" }}\n'
+        '[sources.ads]\nfiles = "ads.csv"\nformat = "spend"\n'
+    )
+    (tmp_path / "ads.csv").write_text(
+        "Day,Campaign,Campaign ID,Campaign type,Currency code,Cost\n"
+        "2026-03-01,Kettles max,77,Performance Max,USD,30\n"
+    )
+    page = {"page": {"url": "https://kettle.example/?gclid=x&gad_campaignid=77"}}
+    visit = {"type": "page", "userId": "ana", "timestamp": "2026-03-01T09:00:00Z", "context": page}
+    order = {"event": "purchase", "buyer": "ana", "timestamp": "2026-03-01 10:00", "value": 90}
+    for topic, record in ((site, visit), (shop_, order)):
+        round_robin(live, topic, [json.dumps(record).encode()], 1)
+    live.worker()
+    live.run("ingest", "--once")
+    live.run("send")
+    assert live.settled()["channels"]["Cross-network"]["models"]["linear"]["roas"] == 3
+
+
 def test_our_own_format_is_keyed_anew_and_only_committed_records_are_read(live):
     device = next(name for name in "abcdef" if partition_of(name, 3) != partition_of("7", 3))
     at = {"timestamp": "2026-03-01T00:00:00Z"}
