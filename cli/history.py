@@ -47,6 +47,7 @@ def replay(
     from touchline.offline.replay.feed_files import open_output
     from touchline.offline.replay.sources import open_source
     from touchline.offline.results import save_findings
+    from touchline.streamer.totals.credit_table import Layout
 
     files, spend = flag.inputs(files, spend, settings)
     if out:
@@ -55,11 +56,12 @@ def replay(
     view = replace(flag.view_from(first_day, last_day, by), order=flag.order_from(order))
     bundle = ModelBundle.load(model, settings.device) if model else None
     settings = settings.keeping(bundle.features if bundle else ())
+    layout = Layout.of(bundle.models if bundle else (), settings.features)
     end = flag.time_from(until, "--until", settings)
     spent = Spend(flag.spend_files(spend), needs_days=bool(first_day or last_day or by == "day"))
     with (
         open_source(files, settings, end, spent) as source,
-        open_output(out) if out else nullcontext() as sink,
+        open_output(out, layout, tables) if out else nullcontext() as sink,
     ):
         findings = analyse(
             source,

@@ -150,7 +150,7 @@ def score(
     until: str | datetime | None = None,
     **settings: object,
 ) -> Frame:
-    """One row a touch: its journey, the journey's chance of converting, and its credits."""
+    """The table of credits, and a row for each touch of the journeys that did not convert."""
     from touchline.offline.analysis.touch_table import touch_table
 
     bundle, chosen = _with_model(model, settings)

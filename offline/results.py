@@ -37,6 +37,7 @@ def refuse_overwriting_inputs(
 ) -> None:
     """Raise UsageError if results saved in `directory` would replace one of `inputs`."""
     tables = ("channels", "transitions", "paths")[: 2 + with_paths]
+    tables += ("credits",)
     names = [f"{table}.{suffix}" for table in tables for suffix in ("csv", "parquet")]
     names += [f"{topic}.jsonl" for topic in ("attributions", "timeouts", "rejects")]
     outputs = {(directory / name).resolve() for name in names}

@@ -1,4 +1,4 @@
-"""Every journey of a history, touch by touch, with its scores."""
+"""Every journey of a history, touch by touch: the table of credits, and the journeys it lacks."""
 
 from collections.abc import Sequence
 
@@ -6,33 +6,49 @@ import numpy as np
 import polars as pl
 
 from touchline.models.bundle import ModelBundle
-from touchline.models.rules import RULE_MODELS
+from touchline.models.journeys import Categories
 from touchline.offline.replay.run import replay, warn_of_rejects
 from touchline.offline.replay.sources import Source
 from touchline.streamer.columnar.cutting import STATUS
 from touchline.streamer.columnar.events import ID
 from touchline.streamer.columnar.journeys import JourneyTable
+from touchline.streamer.engine.publishing import attributions
 from touchline.streamer.events.event import STATUSES
 from touchline.streamer.settings import Settings
+from touchline.streamer.totals.credit_table import FEATURE, SHARE, TIME, Layout, credit_table
 
 
 def touch_table(source: Source, settings: Settings, model: ModelBundle | None) -> pl.DataFrame:
-    """Only the touches of converted journeys have credits."""
-    parts = [_rows(JourneyTable.empty(), model)]
+    """Only the rows of converted journeys have credits, each share under its model's own name."""
+    layout = Layout.of(model.models if model else (), settings.features)
+    won, others = [credit_table([], layout)], []
+    no_revisions = np.zeros(source.partitions, np.int64)
 
     def add(journeys: JourneyTable) -> None:
-        journeys = journeys.as_credited()
-        parts.append(_rows(journeys.take(journeys.lengths > 0), model))
+        if len(orders := journeys.take(journeys.converted)):
+            records = attributions(orders, no_revisions, settings.conversion)
+            won.append(credit_table(list(records), layout))
+        if len(rest := journeys.take(~journeys.converted & (journeys.lengths > 0))):
+            others.append(_without_credit(rest, layout.features, model))
 
     warn_of_rejects(replay(source, settings, model, on_journeys=add))
-    return pl.concat(parts).sort("user_id", "timestamp", maintain_order=True)
+    credited = pl.concat(won).with_columns(status=pl.lit("converted"), value="order_value")
+    shares = {name: SHARE + name for name in layout.models}
+    table = pl.concat([credited, *others], how="diagonal").with_columns(**shares)
+    when = pl.coalesce("timestamp", "order_time")
+    return table.drop(shares.values()).sort("user_id", when, maintain_order=True)
 
 
-def _rows(journeys: JourneyTable, model: ModelBundle | None) -> pl.DataFrame:
-    arrays = journeys.arrays(model.features if model else ())
+def _without_credit(
+    journeys: JourneyTable, features: Sequence[str], model: ModelBundle | None
+) -> pl.DataFrame:
+    arrays = journeys.arrays(features)
 
     def text(values: Sequence[str]) -> pl.Series:
         return pl.Series(values, dtype=pl.String)
+
+    def spelled(column: Categories) -> pl.Series:
+        return text(column.names).replace("", None).gather(column.codes)
 
     of_journey = {
         "user_id": text(journeys.user_ids),
@@ -41,19 +57,19 @@ def _rows(journeys: JourneyTable, model: ModelBundle | None) -> pl.DataFrame:
         "value": pl.Series(arrays.value),
     }
     if model:
-        of_journey["conversion_probability"] = pl.Series(model.probability(arrays))
-    columns = {name: column.gather(arrays.owner) for name, column in of_journey.items()} | {
+        of_journey["conversion_probability"] = pl.Series(
+            model.probability(arrays), dtype=pl.Float64
+        )
+    of_touch = {
+        "touch_number": pl.Series(np.arange(len(arrays.time)) - arrays.first[arrays.owner] + 1),
         "event_id": text(journeys.table.heap.strings(journeys.of_touches(ID))),
-        "timestamp": pl.Series(arrays.time).cast(pl.Datetime("us", "UTC")),
-        "channel": text(arrays.channel.names).gather(arrays.channel.codes),
-        "campaign": text(arrays.campaign.names).replace("", None).gather(arrays.campaign.codes),
+        "timestamp": pl.Series(arrays.time).cast(TIME),
+        "channel": spelled(arrays.channel),
+        "campaign": spelled(arrays.campaign),
         "clicked": pl.Series(arrays.clicked),
         "cost": pl.Series(arrays.cost),
     }
-    credits = journeys.take(journeys.converted).credits()
-    credited = [shares for credit in credits for shares in credit.shares[:-1]]
-    for name in (*RULE_MODELS, *(model.models if model else ())):
-        shares = np.full(len(arrays.time), np.nan)
-        shares[arrays.converted[arrays.owner]] = [each.get(name, np.nan) for each in credited]
-        columns[name] = pl.Series(shares, nan_to_null=True)
-    return pl.DataFrame(columns)
+    of_touch |= {FEATURE + name: spelled(column) for name, column in arrays.features.items()}
+    return pl.DataFrame(
+        {name: each.gather(arrays.owner) for name, each in of_journey.items()} | of_touch
+    )

@@ -8,11 +8,16 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+import polars as pl
 
 from touchline.models.atomic import replacing_files
+from touchline.offline.tables.writing import write_parts
 from touchline.streamer.events import feed
 from touchline.streamer.events.erased import ErasedRecords
 from touchline.streamer.state.erasures import Erasure, erasures_in
+from touchline.streamer.totals.credit_table import Layout, credit_table
+
+_BYTES_AT_ONCE = 4 * 1024 * 1024
 
 
 class FeedFile:
@@ -51,8 +56,13 @@ class FeedFile:
 
 
 @contextmanager
-def open_output(directory: Path) -> Iterator[Callable[[Sequence[feed.Message]], None]]:
-    """Give a sink that writes the feed's files. Earlier ones are replaced only on success."""
+def open_output(
+    directory: Path, layout: Layout, suffix: str
+) -> Iterator[Callable[[Sequence[feed.Message]], None]]:
+    """Give a sink that writes the feed's files, and then the table of credits.
+
+    Earlier files are replaced only on success.
+    """
     directory.mkdir(parents=True, exist_ok=True)
     topics = (feed.ATTRIBUTIONS, feed.TIMEOUTS, feed.REJECTS)
     with replacing_files(directory) as unfinished, ExitStack() as stack:
@@ -70,3 +80,14 @@ def open_output(directory: Path) -> Iterator[Callable[[Sequence[feed.Message]], 
         yield publish
         for topic, part in parts.items():
             files[topic].drop_superseded(part, erasures_in(erased))
+        stack.close()
+        write_parts(_credits(parts[feed.ATTRIBUTIONS], layout), unfinished / f"credits.{suffix}")
+
+
+def _credits(attributions: Path, layout: Layout) -> Iterator[pl.DataFrame]:
+    with attributions.open("rb") as file:
+        while True:
+            lines = file.readlines(_BYTES_AT_ONCE)
+            yield credit_table(list(map(feed.decode_attribution, lines)), layout)
+            if not file.peek():
+                return

@@ -12,7 +12,7 @@ from touchline.streamer.columnar.cutting import IS_TRUNCATED, STATUS
 from touchline.streamer.columnar.journeys import JourneyTable, in_money
 from touchline.streamer.columnar.users import IS_ERASED, PART
 from touchline.streamer.events import feed
-from touchline.streamer.events.event import CUSTOMERS, OF_NAME, STATUSES
+from touchline.streamer.events.event import CUSTOMERS, OF_NAME, STATUSES, unpack_features
 from touchline.streamer.events.times import to_datetimes
 from touchline.streamer.events.user_ids import ERASED
 from touchline.streamer.state.position import Position
@@ -54,7 +54,7 @@ def announce(
         is_known = closed.converted | (closed.ends_at < clocks) | np.isin(closed.ids, gone.ids)
         add(closed.take(is_erased & is_known), repeat(None))
     if len(won := closed.take(closed.converted & ~is_erased)):
-        add(won, map(feed.encode, _attributions(won.as_credited(), revisions, default_name)))
+        add(won, map(feed.encode, attributions(won, revisions, default_name)))
     if len(lost := closed.take(chosen := ~closed.converted & ~is_erased)):
         add(lost, map(feed.encode, _timeouts(lost, revisions, probabilities[chosen])))
     return [list(each.values()) for each in found]
@@ -84,9 +84,11 @@ def _timeouts(journeys: JourneyTable, revisions: Ints, chances: Floats) -> Itera
     )
 
 
-def _attributions(
-    journeys: JourneyTable, revisions: Ints, default_name: str
+def attributions(
+    converted: JourneyTable, revisions: Ints, default_name: str
 ) -> Iterator[feed.Attribution]:
+    """`revisions` has one for each partition."""
+    journeys = converted.as_credited()
     heap, credits = journeys.table.heap, list(journeys.credits())
     channels, campaigns = map(_names, journeys.channels_and_campaigns())
     touches = map(
@@ -98,6 +100,7 @@ def _attributions(
         journeys.clicked.tolist(),
         journeys.cost.tolist(),
         [shares for credit in credits for shares in credit.shares[:-1]],
+        _features(journeys),
         strict=False,
     )
     order_ids = heap.strings(journeys.of_conversion(events.ORDER_ID))
@@ -121,8 +124,16 @@ def _attributions(
         [credit.probability for credit in credits],
         [credit.scheme.model_version for credit in credits],
         (journeys[IS_TRUNCATED] != 0).tolist(),
+        converted.is_sharing.tolist(),
         strict=False,
     )
+
+
+def _features(journeys: JourneyTable) -> Iterator[dict[str, str] | None]:
+    if not (texts := journeys.of_touches(events.FEATURES)).any():
+        return repeat(None)
+    packed = journeys.table.heap.strings(texts)
+    return map({each: unpack_features(each) or None for each in set(packed)}.get, packed)
 
 
 def _names(column: Categories) -> list[str]:

@@ -7,6 +7,7 @@ import msgspec
 
 from touchline.streamer.events.batch import Origin
 from touchline.streamer.events.event import Rejected
+from touchline.streamer.settings import PURCHASE
 
 SCHEMA = 1
 EVENTS, ATTRIBUTIONS, TIMEOUTS = "events", "attributions", "timeouts"
@@ -47,7 +48,7 @@ class Conversion(msgspec.Struct, omit_defaults=True, gc=False):
     order_id: str | None = None
 
 
-class Touch(msgspec.Struct, gc=False):
+class Touch(msgspec.Struct, omit_defaults=True, gc=False):
     event_id: str
     timestamp: datetime
     channel: str
@@ -55,20 +56,37 @@ class Touch(msgspec.Struct, gc=False):
     clicked: bool
     cost: float
     credit: dict[str, float]
+    features: dict[str, str] | None = None
 
 
-class Attribution(Head):
+class Attribution(Head, omit_defaults=True):
     conversion: Conversion
     touches: list[Touch]
     baseline: float | None
     conversion_probability: float | None
     model_version: str | None
     truncated: bool
+    shares_touches: bool = False  # a repeat order, whose touches are those of the order before
+
+
+class _ReadConversion(Conversion):
+    """A topic may still hold records of 0.1.0, which lack these."""
+
+    conversion_name: str = PURCHASE
+    customer: str | None = None
+
+
+class _ReadAttribution(Attribution):
+    conversion: _ReadConversion
+
+
+decode_head = msgspec.json.Decoder(Head).decode
+decode_attribution = msgspec.json.Decoder(_ReadAttribution).decode
 
 
 def is_retraction(record: bytes) -> bool:
-    # Quotes in users' text are escaped, so this can only be the field itself.
-    return b'"status":"retracted"' in record
+    # Quotes in users' text are escaped, and a feature of this name comes after the field.
+    return record.startswith(b'"status":"retracted"', record.find(b'"status":'))
 
 
 def reject(record: bytes | None, origin: Origin, problem: Rejected) -> Message:
