@@ -131,6 +131,21 @@ def push(
 
 
 @registry.command()
+@with_settings("kafka", "redis", "namespace")
+def rescore(settings: Settings) -> None:
+    """Credit the stored conversions with the active model, and publish them as revisions."""
+    from touchline.streamer.kafka.admin import Admin
+    from touchline.streamer.namespace import rescoring
+    from touchline.streamer.namespace.fingerprint import Namespace
+    from touchline.streamer.namespace.registry import Registry
+
+    if not (versions := Registry.connect(settings).history()):
+        raise TouchlineError("no model is active; push one with `touchline model push DIR`")
+    count = rescoring.rescore(Namespace.connect(settings), Admin(settings), versions[0])
+    print(f"rescored {count:,} conversions with model {versions[0]}")
+
+
+@registry.command()
 def effects(
     directory: Annotated[Path, Argument(help="A model made by `train`.")],
     as_json: flag.Json = False,

@@ -70,7 +70,7 @@ class History:
         self._spill, self._settings, self._until = spill, settings, until
         self._for_replay = for_replay
         self._rows = Cohorts(spill, settings, are_many=for_replay)
-        self._links, self._daily_spend = FileLinks(hides_erased), DailySpend(settings)
+        self.links, self._daily_spend = FileLinks(hides_erased), DailySpend(settings)
         self._paths: list[Path] = []
         self._first_time = NEVER
         self._unseen_features = set(settings.features)
@@ -125,7 +125,7 @@ class History:
         is_long = self.last_time - self._first_time > _LONG * (
             self._settings.timeout + self._settings.lateness
         )
-        self._links.moves = self._for_replay or (is_long and is_unread())
+        self.links.moves = self._for_replay or (is_long and is_unread())
         self._resolve()
         if self._unread_flag and not self._has_conversions:
             path, header = self._unread_flag
@@ -194,7 +194,7 @@ class History:
                 row = SpendRow(ranker.file, line, event.amount, timestamp, currency)
                 self._daily_spend.add(event, row, adds_up=ranker.layout != "recording")
             else:
-                self._links.add(user, event)
+                self.links.add(user, event)
 
     def _ranker(self, file: int, layout: str) -> Ranker:
         until = NEVER if self._until is None else self._until
@@ -217,7 +217,7 @@ class History:
         Rows that are sent keep their users, since later files may bear on them too. The exception
         is a long history that no worker is reading, which Redis would otherwise hold all at once.
         """
-        links, decoder = self._links, featureless(self._settings)
+        links, decoder = self.links, featureless(self._settings)
         if links.changes_rows:
             self._regroup(links.apply(rows, decoder) for rows in self.batches(COHORT_ROWS))
         if not links.is_complete:
@@ -242,7 +242,7 @@ class History:
         cohorts = Cohorts(self._spill, self._settings, self._for_replay and self.is_resolved)
         for rows in batches:
             cohorts.add(rows.frame.with_columns(idless=False))
-        if hidden := self._links.take_hidden():
+        if hidden := self.links.take_hidden():
             part = Records([erasure(*each) for each in hidden], [0] * len(hidden))
             cohorts.add(self._ranker(0, "recording").rank(part)[0])
             self.rows += len(hidden)

@@ -39,6 +39,7 @@ class Source:
     is_resolved: bool = False  # whether its rows' links and shared orders have been applied
     contents: Sequence[Contents] = ()
     spent: Spent | None = None
+    user_of: Callable[[str, int], str] = lambda id_, _: id_  # whose an id's events are at a time
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ def open_source(
             history.is_resolved,
             list(history.sources.values()),
             history.spent,
+            history.links.user_of,
         )
 
 

@@ -31,6 +31,7 @@ from touchline.streamer.events.event import CLICK, MILLIONTHS, WHOLE, unpack_fea
 # A conversion's credit is 1 + its probability times this, or 0 if it has none. Then, for each
 # model of its scheme, come each touch's share of WHOLE and the share that no touch gets.
 PROBABILITY_UNITS = 10**9
+EVERY_NAME = ""  # in place of one conversion's name
 
 _encode = msgspec.json.Encoder().encode
 
@@ -113,6 +114,8 @@ class JourneyTable:
         """Whether each is one of the journeys of this conversion. None is the default."""
         if name is None:
             return self.is_default
+        if name == EVERY_NAME:
+            return self.is_published
         layer, code = self.users[:, LAYER], self.table.labels.codes[name]
         is_named = (layer == layers.NAMED) & (self.users[:, SCOPE] == code)
         lacks_it = ~np.isin(self.users[:, OWNER], self.users[is_named, OWNER])

@@ -11,7 +11,7 @@ from touchline.streamer.engine.orders import take_report
 from touchline.streamer.engine.outcome import Outcome
 from touchline.streamer.engine.transaction import Transaction
 from touchline.streamer.events import feed
-from touchline.streamer.events.control import Heartbeat
+from touchline.streamer.events.control import Heartbeat, Rescore
 from touchline.streamer.events.decoded import Decoded
 from touchline.streamer.events.event import (
     CONVERSION,
@@ -116,6 +116,9 @@ class Admission:
                 self._reject(item, user_id, other)
             case Heartbeat():
                 self._at.beat(other.time)
+            case Rescore():
+                for each in other.users:
+                    self._transaction.revision_of(each).rescore()
             case Report():
                 rare = self._transaction.revision_of(key).rare
                 rare.order = rare.order or Order()

@@ -14,6 +14,7 @@ from touchline.streamer.columnar.journeys import JourneyTable
 from touchline.streamer.columnar.labels import Labels
 from touchline.streamer.columnar.users import GLANCE, IS_ERASED, NEW, PART, STAGE, USER_ID
 from touchline.streamer.engine.inbox import Inbox, decode_together
+from touchline.streamer.engine.inspection import journeys_in
 from touchline.streamer.engine.intake import Intake
 from touchline.streamer.engine.keeping import Keeper
 from touchline.streamer.engine.limits import Limits
@@ -33,12 +34,11 @@ from touchline.streamer.events.user_ids import ERASED, keys_of
 from touchline.streamer.settings import Settings
 from touchline.streamer.state.partition import OutboxEntry, Partition, commit
 from touchline.streamer.state.position import Position
+from touchline.streamer.stores.base import USERS
 from touchline.streamer.totals.keys import Totals
 from touchline.streamer.totals.rows import Rows
 
 Observer = Callable[[JourneyTable], None]
-
-_USERS_AT_ONCE = 20_000
 
 
 class Engine:
@@ -86,12 +86,9 @@ class Engine:
             yield from self._turn([partition], [])
 
     def stored_journeys(self, partition: Partition) -> Iterator[JourneyTable]:
-        """Those that may still change. For the end of a replay, not for a live store."""
-        stored, clock = partition.all_users(), partition.position.timed_out_until
-        for start in range(0, len(stored), _USERS_AT_ONCE):
-            users = LoadedUsers(EventTable(self._labels), [partition], [])
-            users.unpack({0: stored[start : start + _USERS_AT_ONCE]})
-            journeys = cut_users(users, NO_GLANCES, [clock], self._limits)
+        """Those that may still change. For the end of a replay."""
+        for stored in partition.fence.store.scan(partition.number, USERS):
+            journeys = journeys_in(partition, list(stored.values()), self._limits, self._labels)
             yield journeys.take(
                 (journeys[STAGE] == NEW) & journeys.is_seen_by(self._observed)
             ).whole()
@@ -116,6 +113,8 @@ class Engine:
         first_glance, first_new = journeys[STAGE].searchsorted([GLANCE, NEW]).tolist()
         old, new = journeys.take(slice(first_glance)), journeys.take(slice(first_new, None))
         # 3. Score, announce and count those that have changed.
+        if asked := [at for at, each in users.revisions.items() if each.is_to_be_rescored]:
+            self.scorer.take_back(journeys, asked)
         messages = self._score_and_announce(journeys, positions)
         totals = self._count(journeys, outcome.counts)
         # 4. Store each partition's state, offset, totals and messages, all or nothing.

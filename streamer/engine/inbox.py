@@ -11,7 +11,7 @@ from msgspec import Raw
 from touchline.models.journeys import Flags
 from touchline.streamer.events import notes_1
 from touchline.streamer.events.batch import Origin, Stretch
-from touchline.streamer.events.control import Heartbeat, Parcel, Settled
+from touchline.streamer.events.control import Heartbeat, Parcel, Rescore, Settled
 from touchline.streamer.events.decoded import UNREAD, Decoded
 from touchline.streamer.events.decoding import Decoder
 from touchline.streamer.events.event import Rejected
@@ -22,7 +22,7 @@ from touchline.streamer.state.position import Position
 
 _SMALL_RECORD = 4096
 
-Other = LinkNote | Report | Ruling | Heartbeat | Rejected
+Other = LinkNote | Report | Ruling | Heartbeat | Rescore | Rejected
 
 
 class Inbox:
@@ -97,10 +97,12 @@ class Inbox:
                 records.append(note.record if isinstance(note, Forward) else batch.records[index])
         self._indexes, self._records = indexes, records
 
-    def _notes_in(self, index: int, position: Position) -> Sequence[Note | Heartbeat]:
+    def _notes_in(self, index: int, position: Position) -> Sequence[Note | Heartbeat | Rescore]:
         record = self.stretch.control[index]
         if isinstance(record, Heartbeat):
             return [record]
+        if isinstance(record, Rescore):
+            return [record] * (record.state == position.state)
         if isinstance(record, Parcel):
             if record.state != position.state or not record.notes:
                 return []

@@ -13,6 +13,7 @@ from touchline.streamer.engine.inbox import Inbox
 from touchline.streamer.engine.loaded import LoadedUsers
 from touchline.streamer.engine.outcome import Outcome
 from touchline.streamer.engine.transaction import Transaction
+from touchline.streamer.events.control import Rescore
 from touchline.streamer.events.decoded import UNREAD, Decoded
 from touchline.streamer.events.event import CONVERSION, IDENTIFY, REFUND
 from touchline.streamer.events.notes import Recall, Return, Ruling, Unlink
@@ -151,4 +152,5 @@ class Intake:
 def _named_by_key(inbox: Inbox) -> list[UserKey]:
     settled, notes = inbox.stretch.settled, inbox.others.values()
     keys = [each.to for each in notes if isinstance(each, Recall | Return | Unlink | Ruling)]
+    keys += [key for each in notes if isinstance(each, Rescore) for key in each.users]
     return keys + [key for key, _ in (settled.erasures if settled else ())]

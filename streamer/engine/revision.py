@@ -50,6 +50,7 @@ class UserRevision:
         self, key: UserKey, user_id: str, rare: RareState, events: list[Event], context: Context
     ) -> None:
         self.id, self.rare, self.events = user_id, rare, events
+        self.is_to_be_rescored = False
         self.glances: list[Version] = []
         self.erased: list[tuple[str, Version]] = []  # their id and events at each erasure
         self._key, self._context, self._post = key, context, context.post
@@ -109,6 +110,9 @@ class UserRevision:
         if self.holdings.first_copy(ruling.order_id):
             self._glance()
             self.rare.verdicts[ruling.order_id], self._is_changed = ruling.verdict, True
+
+    def rescore(self) -> None:
+        self.is_to_be_rescored = self._is_changed = True
 
     def erase(self, until: int) -> None:
         """Forget the events up to a time, and leave what they have added to the totals."""

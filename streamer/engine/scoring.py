@@ -9,12 +9,12 @@ from touchline.models.bundle import ModelBundle, Scores
 from touchline.models.checks import TOLERANCE
 from touchline.models.journeys import Flags, Floats, Ints, Journeys
 from touchline.models.rules import RuleOptions, rule_credits
-from touchline.streamer.columnar.cutting import CREDITED
+from touchline.streamer.columnar.cutting import CREDITED, IS_CHANGED, MATCH
 from touchline.streamer.columnar.events import CREDIT, LABEL
 from touchline.streamer.columnar.journeys import PROBABILITY_UNITS, JourneyTable
 from touchline.streamer.columnar.labels import Scheme
 from touchline.streamer.columnar.packing import pack_credits
-from touchline.streamer.columnar.users import STOP
+from touchline.streamer.columnar.users import NEW, STAGE, STOP, USER
 from touchline.streamer.events.event import WHOLE
 from touchline.streamer.settings import Settings
 
@@ -74,8 +74,28 @@ class Scorer:
             _set_credits(closed.take(won), Scheme(tuple(shares), *made_by), *numbers)
         return probabilities
 
+    def take_back(self, journeys: JourneyTable, users: list[int]) -> None:
+        """Take another model's credit from these users' conversions, which then have changed."""
+        if self.model is not None:
+            is_asked = (journeys[STAGE] == NEW) & np.isin(journeys[USER], users)
+            stale = np.flatnonzero(is_asked & is_scored_by_other(journeys, self.model.version))
+            journeys.table.rows[journeys[STOP][stale] - 1, CREDIT] = 0
+            journeys.journeys[np.append(stale, journeys[MATCH][stale]), IS_CHANGED] = 1
+
     def _is_scored(self, closed: JourneyTable) -> Flags:
         return np.fromiter(map(self._scored_below.__gt__, closed.ids), np.bool_, len(closed))
+
+
+def is_scored_by_other(journeys: JourneyTable, version: str) -> Flags:
+    """The conversions that this model could score, and that have been credited without it."""
+    labels = journeys.table.labels.names
+    is_other = np.array(
+        [isinstance(each, Scheme) and each.model_version != version for each in labels]
+    )
+    has_credit = journeys.converted & (journeys.of_conversion(CREDIT) != 0)
+    is_learned = journeys.is_default & (journeys.lengths > 0)
+    found: Flags = has_credit & is_learned & is_other[journeys.of_conversion(LABEL)]
+    return found
 
 
 def _credit_numbers(

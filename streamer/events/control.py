@@ -44,14 +44,20 @@ class Settled(_Record, tag="all_read"):
     is_sorted: bool = False  # its writer knows that no older history is to come
 
 
+class Rescore(_Record, tag="rescore"):
+    """Asks for these users' conversions to be credited by the model that is active."""
+
+    users: list[UserKey]
+
+
 class Heartbeat(msgspec.Struct):
     time: int
 
 
-Control = Parcel | Settled | Heartbeat | notes_1.Note
+Control = Parcel | Settled | Rescore | Heartbeat | notes_1.Note
 
 encode_control = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(Parcel | Settled | notes_1.Note).decode
+_decode = msgspec.json.Decoder(Parcel | Settled | Rescore | notes_1.Note).decode
 
 
 def heartbeat(time: int) -> bytes:

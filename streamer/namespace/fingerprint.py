@@ -1,14 +1,17 @@
 """What stored state was built from. A worker that would build on it differently is refused."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import msgspec
 
 from touchline.models.errors import TouchlineError
 from touchline.streamer.kafka.admin import InputTopic
-from touchline.streamer.settings import FIXED_SETTINGS, Settings, format_duration
+from touchline.streamer.settings import FIXED_SETTINGS, Settings, checked_settings, format_duration
 from touchline.streamer.state.partition import META
 from touchline.streamer.stores.base import Store
+from touchline.streamer.stores.connection import RedisConnection
+from touchline.streamer.stores.redis import RedisStore
 
 STATE_FORMAT = 2
 REBUILD = (
@@ -61,6 +64,23 @@ class Fingerprint(msgspec.Struct):
                     f"`{name}` is {value}, but the state in Redis was built with {stored}. "
                     f"Set it back, or rebuild. {REBUILD}"
                 )
+
+
+class Namespace(NamedTuple):
+    """The state that workers have built, for a command that reads it."""
+
+    store: Store
+    partitions: int
+    settings: Settings  # with the fixed ones as the state has them
+
+    @classmethod
+    def connect(cls, settings: Settings) -> Namespace:
+        store = RedisStore(RedisConnection(settings.redis.get_secret_value()), settings.namespace)
+        if (stored := stored_fingerprint(store)) is None:
+            raise TouchlineError(f"no worker has run in the namespace {settings.namespace!r} yet")
+        theirs = checked_settings(dict(stored.settings))
+        fixed = {name: getattr(theirs, name) for name in FIXED_SETTINGS}
+        return cls(store, stored.partitions, settings.model_copy(update=fixed))
 
 
 def _default(name: str) -> str:

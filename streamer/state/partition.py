@@ -76,10 +76,6 @@ class Partition:
         ]
         self._totals = StoredTotals(self.fence)
 
-    def all_users(self) -> list[bytes]:
-        """Every stored user, still packed. For the end of a replay, not for a live store."""
-        return self.fence.store.values(self.number, USERS)
-
     def set_meta(self, fields: dict[str, bytes]) -> None:
         self.fence.store.commit(done := self.fence.commit_of(Write(sets={META: fields})))
         self.fence.token, self.meta = done.new_token, self.meta | fields

@@ -4,7 +4,7 @@ Each partition has named tables (field -> bytes), named logs (lists of bytes) an
 every commit replaces. Whoever holds the current token holds the current state.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -12,6 +12,7 @@ from touchline.models.errors import TouchlineError
 
 USERS = "users"
 NO_TOKEN = b""
+SCANNED_AT_ONCE = 10_000
 
 Field = Any  # bytes in the users table, and text in all others
 
@@ -67,15 +68,15 @@ class Store(Protocol):
         """Read whole tables and logs atomically. Those never written are empty."""
 
     def get(
-        self, partition: int, token: bytes, table: str, fields: Sequence[Field]
+        self, partition: int, token: bytes | None, table: str, fields: Sequence[Field]
     ) -> list[bytes | None]:
-        """Read some fields of a table. Raises Fenced unless `token` is current."""
+        """Read some fields of a table. Raises Fenced unless `token` is current, or None."""
 
     def read_users(self, *reads: Read) -> list[list[bytes | None]]:
         """Read several partitions' users at once. Raises Fenced unless every token is current."""
 
-    def values(self, partition: int, table: str) -> list[bytes]:
-        """Read all of a table, without the names of its fields."""
+    def scan(self, partition: int, table: str) -> Iterator[dict[bytes, bytes]]:
+        """Read a table a part at a time, while commits go on. A field may come twice."""
 
     def commit(self, *commits: Commit) -> None:
         """Apply each commit wholly or not at all. Raises Fenced unless every token is current.

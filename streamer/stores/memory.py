@@ -1,10 +1,12 @@
 """The embedded store, for replays and tests."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import batched
 
 from touchline.streamer.stores.base import (
     NO_TOKEN,
+    SCANNED_AT_ONCE,
     USERS,
     Commit,
     Fenced,
@@ -31,16 +33,18 @@ class MemoryStore:
         )
 
     def get(
-        self, partition: int, token: bytes, table: str, fields: Sequence[Field]
+        self, partition: int, token: bytes | None, table: str, fields: Sequence[Field]
     ) -> list[bytes | None]:
-        self._check(partition, token)
+        if token is not None:
+            self._check(partition, token)
         return list(map(self._tables[partition, table].get, fields))
 
     def read_users(self, *reads: Read) -> list[list[bytes | None]]:
         return [self.get(partition, token, USERS, keys) for partition, token, keys in reads]
 
-    def values(self, partition: int, table: str) -> list[bytes]:
-        return list(self._tables[partition, table].values())
+    def scan(self, partition: int, table: str) -> Iterator[dict[bytes, bytes]]:
+        fields = list(self._tables[partition, table].items())
+        return map(dict, batched(fields, SCANNED_AT_ONCE, strict=False))
 
     def commit(self, *commits: Commit) -> None:
         for commit in commits:

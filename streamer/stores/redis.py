@@ -1,11 +1,12 @@
 """The Redis store. A partition's keys share one hash tag, so a script can change them at once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
 from touchline.streamer.stores.base import (
     NO_TOKEN,
+    SCANNED_AT_ONCE,
     USERS,
     Commit,
     Fenced,
@@ -72,10 +73,10 @@ class RedisStore:
         )
 
     def get(
-        self, partition: int, token: bytes, table: str, fields: Sequence[Field]
+        self, partition: int, token: bytes | None, table: str, fields: Sequence[Field]
     ) -> list[bytes | None]:
         found, *chunks = self._read(partition, _chunked("HMGET", table, fields))
-        if found != token:
+        if token not in (None, found):
             raise Fenced
         return list(chain.from_iterable(chunks))
 
@@ -87,9 +88,14 @@ class RedisStore:
             raise Fenced
         return replies
 
-    def values(self, partition: int, table: str) -> list[bytes]:
-        _, flat = self._read(partition, [("HGETALL", table, ())])
-        return [value for name, value in zip(flat[::2], flat[1::2], strict=True) if name]
+    def scan(self, partition: int, table: str) -> Iterator[dict[bytes, bytes]]:
+        cursor = None
+        while cursor != 0:
+            command = "HSCAN", self._key(partition, table), cursor or 0, "COUNT", SCANNED_AT_ONCE
+            cursor, fields = self._connection.call(*command)
+            fields.pop(_TOKEN_FIELD.encode(), None)
+            if fields:
+                yield fields
 
     def commit(self, *commits: Commit) -> None:
         calls = [self._call(c.partition, _writes(c.write), c.token, c.new_token) for c in commits]

@@ -138,7 +138,7 @@ class Driver:
         for partition in self.partitions:
             users, stored = (
                 LoadedUsers(EventTable(Labels()), [partition], []),
-                partition.all_users(),
+                [v for part in self.store.scan(partition.number, "users") for v in part.values()],
             )
             users.unpack({0: stored})
             found |= zip(users.table.heap.strings(users.columns[:, USER_ID]), stored, strict=True)
