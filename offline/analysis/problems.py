@@ -11,7 +11,7 @@ from touchline.models.errors import some
 from touchline.models.journeys import DAY
 from touchline.offline.analysis.coverage import Coverage
 from touchline.offline.history.contents import Contents
-from touchline.streamer.events.event import MILLIONTHS
+from touchline.streamer.events.event import CONVERSION, MILLIONTHS
 from touchline.streamer.events.times import day_name
 
 _WORTH_SAYING = 0.005
@@ -66,6 +66,8 @@ def find_problems(coverage: Coverage, sources: Sequence[Contents]) -> list[Findi
     ]
     for source in sources:
         found += _within(source, coverage)
+        if not source.touches:
+            found += _of_a_shop(source, sources)
     with_ids = [each for each in sources if each.orders["has_id"].any()]
     for one, other in permutations(with_ids, 2):
         found += _between(one, other, is_first=one.name < other.name)
@@ -111,6 +113,26 @@ def _within(source: Contents, coverage: Coverage) -> Iterator[Finding]:
                 f"{name} has no events on {some(map(day_name, missing[:100]))}",
                 "Export those days too. Until then, their spend is set against no visits",
             )
+
+
+def _of_a_shop(shop: Contents, sources: Sequence[Contents]) -> Iterator[Finding]:
+    orders = shop.orders.filter("has_id")
+    if len(edited := shop.disputed(CONVERSION)):
+        yield Finding(
+            "values_differ",
+            len(edited) / orders.height,
+            f"{shop.name} gives {len(edited):,} orders two values: {_listed(edited.head(100))}",
+            "Only one counts, and it may be the older. Keep each order in one export only",
+        )
+    valued = pl.concat(each.orders.filter(pl.col("amount") > 0) for each in sources)
+    bare = orders.join(valued, on="key", how="anti")["key"].sort()
+    if 0 < len(bare) < orders.height:  # sign-ups have no value at all
+        yield Finding(
+            "orders_without_value",
+            len(bare) / orders.height,
+            f"{shop.name}: {len(bare):,} orders count as worth 0: {_listed(bare.head(100))}",
+            "That is right for free orders. Otherwise their value is empty, or a gap such as NaN",
+        )
 
 
 def _between(one: Contents, other: Contents, is_first: bool) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from touchline.offline.history.observed import PAYMENTS, Observed
-from touchline.streamer.events.event import CONVERSION
+from touchline.streamer.events.event import CONVERSION, REFUND
 
 
 @dataclass
@@ -36,6 +36,12 @@ class Contents:
         self.days.update(seen.days)
         self.channels_of_conversions += seen.channels_of_conversions
         self.payments.append(seen.payments)
+
+    def disputed(self, kind: int) -> pl.Series:
+        """The ids of the orders that have two values, or two refunds of one time that differ."""
+        copies = pl.concat(self.payments).filter("has_id", pl.col("amount") > 0, kind=kind)
+        same = ("key", "time") if kind == REFUND else ("key", "priority")
+        return copies.filter(pl.col("amount").n_unique().over(same) > 1)["key"].unique().sort()
 
     @cached_property
     def orders(self) -> pl.DataFrame:

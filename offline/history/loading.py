@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from touchline.models.errors import TouchlineError
+from touchline.models.errors import TouchlineError, some
 from touchline.offline.history.cohorts import COHORT_ROWS, Cohorts, SpilledCohort
 from touchline.offline.history.contents import Contents
 from touchline.offline.history.daily_spend import DailySpend, SpendRow, with_usual_channels
@@ -23,13 +23,14 @@ from touchline.offline.history.rows import HistoryRows
 from touchline.offline.history.shared_orders import SharedOrders
 from touchline.offline.history.spill import Spill, SpilledLines, open_spill
 from touchline.offline.readers.event_files import read_parts
+from touchline.offline.readers.order_tables import order_type
 from touchline.offline.readers.records import Lines, Part, Records
 from touchline.offline.spend.matching import following_campaigns, matched_channels
 from touchline.offline.spend.reading import read_spend
 from touchline.offline.spend.spent import Spent
 from touchline.offline.tables.opening import open_file
 from touchline.offline.tables.project import in_its_terms, readings
-from touchline.streamer.events.event import SPEND
+from touchline.streamer.events.event import REFUND, SPEND
 from touchline.streamer.events.times import NEVER
 from touchline.streamer.formats.converter import FORMATS
 from touchline.streamer.settings import Settings
@@ -161,6 +162,16 @@ class History:
                 self.rows += frame.height
                 self._rows.add(frame)
         self._paths.append(path)
+        # Within one file, such rows have been made one refund or refused.
+        has_no_ids = (
+            order_type(settings.source) == "refund" and "event_id" not in settings.column_map
+        )
+        if has_no_ids and len(contents.files) > 1 and len(grown := contents.disputed(REFUND)):
+            raise TouchlineError(
+                f"{path} and another file of sources.{name} give different refunds, at the same "
+                f"time, for order {some(grown)}. If the refunded amount has grown, leave out the "
+                "older export; if they are separate refunds, map `event_id` to their ids"
+            )
         problem = "line {}: {}".format(*min(problems)) if problems else None
         # A source may well have nothing to keep, such as no refund, in one of its files.
         if not usable and (problem or not settings.source.name):

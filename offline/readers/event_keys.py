@@ -11,8 +11,9 @@ import msgspec
 from touchline.offline.readers.conversion_flags import FLAG, FLAG_HEADERS, YES, Turns
 from touchline.offline.readers.event_columns import FEATURE, event_columns, has_flag
 from touchline.offline.readers.records import Records
-from touchline.offline.tables.columns import no_column, plain
+from touchline.offline.tables.columns import no_column
 from touchline.streamer.events.fields import MAX_RECORD_BYTES
+from touchline.streamer.formats.reading import plain
 from touchline.streamer.settings import Settings
 
 _LISTED_KEYS = 30

@@ -13,9 +13,10 @@ import polars as pl
 from touchline.offline.readers.conversion_flags import FLAG, NO, UNTYPED, YES, Turns
 from touchline.offline.readers.criteo import read_criteo
 from touchline.offline.readers.event_columns import FEATURE, event_columns, has_flag
-from touchline.offline.readers.order_tables import ORDER_TYPES, one_row_each
+from touchline.offline.readers.order_tables import one_row_each, order_type
 from touchline.offline.readers.records import Part, Records
-from touchline.offline.tables.columns import LINE, Chunk, Column, plain
+from touchline.offline.tables.columns import CURRENCY_IN_HEADER, LINE, Chunk, Column
+from touchline.offline.tables.currencies import SYMBOLS
 from touchline.offline.tables.described import kept
 from touchline.offline.tables.opening import InputFile
 from touchline.offline.tables.reading import read_table
@@ -24,6 +25,7 @@ from touchline.streamer.events.event import Rejected
 from touchline.streamer.events.fields import MAX_RECORD_BYTES, NO_FEATURES, SPEND_FIELDS, Fields
 from touchline.streamer.events.times import format_time, time_or_none
 from touchline.streamer.formats.meanings import SKIP, Meaning, meanings_of
+from touchline.streamer.formats.reading import plain
 from touchline.streamer.settings import Settings
 
 _PART_ROWS = 16_384
@@ -67,13 +69,19 @@ def chosen_rows(
 ) -> Iterator[Chunk]:
     """The rows that the source keeps, in its time zone. `skipped` counts the others."""
     source, chunks = settings.source, read_table(file, columns, settings)
-    if source.constants.get("type") in ORDER_TYPES and (parts := list(chunks)):
+    if order_type(source) and (parts := list(chunks)):
         rows = one_row_each(file.path, pl.concat(each.frame for each in parts), source, skipped)
+        stated = CURRENCY_IN_HEADER.search(parts[0].headers.get("value", ""))
+        if stated and stated[1].upper() in SYMBOLS and "currency" not in rows:
+            rows = rows.with_columns(currency=pl.lit(stated[1].upper()))
         broken = {line: problem for each in parts for line, problem in each.broken.items()}
         chunks = iter([replace(parts[0], frame=rows, broken=broken)])
     for chunk in chunks:
         frame = kept(chunk.frame)
         skipped["(not kept)"] += chunk.frame.height - frame.height
+        if "priority" in frame and "priority" not in source.constants | settings.column_map:
+            is_ours = pl.col("priority").str.contains(r"^\d(\.0)?$")  # and not a lead's `high`
+            frame = frame.with_columns(pl.when(is_ours).then("priority").alias("priority"))
         if source.events and "type" in frame:
             frame = _by_meaning(frame, settings, skipped)
         if source.timezone:

@@ -9,8 +9,8 @@ from touchline.models.errors import TouchlineError
 from touchline.offline.readers.conversion_flags import NO, YES
 from touchline.offline.readers.path_columns import CONVERSIONS, COUNT, FLAG, NULLS, VALUE
 from touchline.offline.readers.path_states import ending_in
-from touchline.offline.tables.columns import plain
 from touchline.offline.tables.strict import refuse
+from touchline.streamer.formats.reading import plain
 
 _LARGEST = 1e18  # so that sums stay finite
 

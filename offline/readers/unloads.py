@@ -12,7 +12,7 @@ import polars as pl
 
 from touchline.models.errors import TouchlineError
 from touchline.offline.readers.records import Lines, Part, Records
-from touchline.offline.tables.columns import LINE, TITLE_LINES, Column, Holds, plain
+from touchline.offline.tables.columns import LINE, TESTED, TITLE_LINES, Column, Holds
 from touchline.offline.tables.delimited import read_delimited
 from touchline.offline.tables.mapping import renamed
 from touchline.offline.tables.opening import InputFile
@@ -20,6 +20,7 @@ from touchline.offline.tables.reading import mend
 from touchline.streamer.events.event import Rejected
 from touchline.streamer.formats.converter import FORMATS
 from touchline.streamer.formats.description import Description
+from touchline.streamer.formats.reading import plain
 from touchline.streamer.settings import Settings
 
 _CHUNK_ROWS = 8192
@@ -79,7 +80,7 @@ class Unload:
         # The converter applies `keep` and `drop`, also to a field inside a cell of JSON.
         tested = ((name, name.partition(".")[0]) for name in {**source.keep, **source.drop})
         return columns + [
-            Column(f"#tested {name}", required=True, headers=(name,), fallbacks=(outer,))
+            Column(TESTED + name, required=True, headers=(name,), fallbacks=(outer,))
             for name, outer in tested
         ]
 

@@ -10,12 +10,13 @@ import polars as pl
 
 from touchline.models.errors import UsageError
 from touchline.offline.spend.layouts import COLUMNS, PLAIN, PLAIN_NAMES, layout_of
-from touchline.offline.tables.columns import LINE, Chunk, Column, Holds, locate, places_of, plain
+from touchline.offline.tables.columns import LINE, Chunk, Column, Holds, locate, places_of
 from touchline.offline.tables.described import columns_to_read, described
 from touchline.offline.tables.mapping import SPEND, SPEND_NAMES, column_named, renamed
 from touchline.offline.tables.reading import read_cells
 from touchline.offline.tables.strict import joined, open_table, require_whole
 from touchline.offline.tables.total_words import TOTAL
+from touchline.streamer.formats.reading import plain
 from touchline.streamer.settings import Settings
 
 OTHER = "#other "  # before the place of a column that has no name of ours
@@ -41,7 +42,12 @@ class Cells:
             table = joined(read_cells(file, sought, settings, self._choose))
         if table.frame.height:
             table = _without_footer(described(table, self.columns, settings.source))
-        require_whole(path, table)
+        # A platform hands out a report even for days on which nothing ran.
+        self.is_empty = (
+            self.layout is not PLAIN and not table.broken and _lists_nothing(table.frame)
+        )
+        if not self.is_empty:
+            require_whole(path, table)
         self.table = table
 
     def _choose(self, headers: Sequence[str], title: Sequence[str]) -> list[Column]:
@@ -111,6 +117,15 @@ def _without_footer(table: Chunk) -> Chunk:
             broken = {each: why for each, why in table.broken.items() if each < line}
             return replace(table, frame=frame.filter(pl.col(LINE) < line), broken=broken)
     return table
+
+
+def _lists_nothing(rows: pl.DataFrame) -> bool:
+    """Whether it has no rows, but for totals of 0."""
+    if not rows.height:
+        return True
+    is_total = pl.any_horizontal(pl.col(pl.String).str.contains(TOTAL))
+    is_zero = ~pl.col("cost").fill_null("").str.contains("[1-9]")
+    return bool(rows.select((is_total & is_zero).fill_null(False).all()).item())
 
 
 def _is_total(cell: str) -> bool:

@@ -113,8 +113,12 @@ class Overlap:
         if is_apart and not is_equal and not (is_same and high.age != low.age):
             return False
         agrees = any(old.get(key) == cost for key, cost in new.items())
+        if not is_same and not agrees and self._contradict(new, old):
+            raise self.unsettled("their figures for the same days differ, as two accounts' would")
         is_alike = high.platform == low.platform != "" or high.report.headers == low.report.headers
         is_nested = bool(self.by) and is_alike and (own <= theirs or theirs <= own)
+        if is_same is None and high.grain == low.grain and self._leaves_out(new, old):
+            self.only = own
         is_same = is_same or agrees or is_nested or (self.by == "campaign_id" and not is_apart)
         is_same = is_same or (high.report.file.source == low.report.file.source != "")
         if is_same and low.is_dated and high.age[0] != low.age[0]:
@@ -122,6 +126,17 @@ class Overlap:
         if is_same and low.is_dated and self._is_settled(new, old, own, theirs):
             return True
         raise self.unsettled()
+
+    def _leaves_out(self, new: Figures, old: Figures) -> bool:
+        """Whether the newer only lacks some campaigns, as when a report hides the removed ones."""
+        own, theirs = ({name for _, _, name in each} for each in (new, old))
+        return own < theirs and all(new[key] <= old[key] for key in new if key[1] < self.days[-1])
+
+    def _contradict(self, new: Figures, old: Figures) -> bool:
+        """An account's figures change little once their days are over."""
+        over = [key for key in new.keys() & old.keys() if key[1] < self.days[-1]]
+        differing = sum(abs(new[key] - old[key]) > old[key] // 10 for key in over)
+        return self.by != "campaign_id" and differing >= 3 and 2 * differing > len(over)
 
     def _is_settled(
         self,
@@ -165,6 +180,8 @@ def _same_account(one: Export, other: Export) -> bool | None:
     for own, theirs in (one.account_id, other.account_id), (one.account, other.account):
         if own and theirs:
             return own.casefold() == theirs.casefold()  # type: ignore[no-any-return]
+    if one.report.currency and other.report.currency not in ("", one.report.currency):
+        return False  # an account has one currency
     if files[0].source and files[1].source and files[0].source != files[1].source:
         return False
     are_named = not one.is_guessed and not other.is_guessed

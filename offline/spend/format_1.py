@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 import polars as pl
 
 from touchline.offline.spend.report import Report
-from touchline.offline.tables.columns import CURRENCY_IN_HEADER, plain
+from touchline.offline.tables.columns import CURRENCY_IN_HEADER
+from touchline.streamer.formats.reading import plain
 
 _KNEW = {
     "cost": "cost spend amountspent costmicros metricscostmicros",

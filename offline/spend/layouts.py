@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from touchline.offline.spend.preamble import read_preamble
-from touchline.offline.tables.columns import CURRENCY_IN_HEADER, Column, Holds, plain
+from touchline.offline.tables.columns import CURRENCY_IN_HEADER, Column, Holds
 from touchline.streamer.formats.platforms import PLATFORMS
+from touchline.streamer.formats.reading import plain
 
 
 class Layout(NamedTuple):
@@ -97,13 +98,14 @@ COLUMNS = (
         "first_day",
         Holds.TIME,
         """reporting starts, date_start, start date (in utc), berichtsstart, berichtsbeginn,
-        début des rapports, inicio del informe, início dos relatórios, inizio dei report""",
+        début des rapports, inicio del informe, início dos relatórios, inizio dei report,
+        start rapportage""",
     ),
     _column(
         "last_day",
         Holds.TIME,
         """reporting ends, date_stop, end date (in utc), berichtsende, fin des rapports,
-        fin del informe, término dos relatórios, fine dei report""",
+        fin del informe, término dos relatórios, fine dei report, einde rapportage""",
     ),
     _column("channel", Holds.TEXT, "", absent=()),
     _column(

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 import polars as pl
 
 from touchline.models.errors import some
-from touchline.offline.tables.columns import plain
+from touchline.streamer.formats.reading import plain
 
 log = logging.getLogger(__name__)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 
 import polars as pl
@@ -13,7 +14,8 @@ from touchline.offline.spend.format_1 import format_1_rows
 from touchline.offline.spend.replacing import standing
 from touchline.offline.spend.report import Report, read_report
 from touchline.offline.spend.spent import SCHEMA, Spent
-from touchline.offline.tables.project import readings
+from touchline.offline.tables.columns import LINE
+from touchline.offline.tables.project import in_its_terms, readings
 from touchline.streamer.events.event import MILLIONTHS
 from touchline.streamer.events.fields import MAX_AMOUNT
 from touchline.streamer.formats.campaigns import Campaign
@@ -26,11 +28,7 @@ _MOST_DAYS = 10_000_000
 def read_spend(paths: Iterable[Path | tuple[str, Path]], settings: Settings) -> Spent:
     """A pair names the channel of all its file's rows. Raises TouchlineError."""
     given = [each if isinstance(each, tuple) else (None, each) for each in paths]
-    reports = [
-        _within_limit(read_report(Path(path), channel, own))
-        for channel, path in given
-        for own in readings(Path(path), settings, "spend")
-    ]
+    reports = [each for channel, path in given for each in _reports(Path(path), channel, settings)]
     require_used([each.unused_map for each in reports if not each.file.source], settings)
     exports = [each for at, report in enumerate(reports) for each in exports_in(at, report)]
     tables, files = [pl.DataFrame(schema=SCHEMA)], [report.file for report in reports]
@@ -49,6 +47,22 @@ def read_spend(paths: Iterable[Path | tuple[str, Path]], settings: Settings) -> 
         files[export.file] = replace(file, replaced=file.replaced + gone)
     rows = pl.concat(tables).sort("day", "channel", "campaign", "platform", "account", "cost")
     return Spent(rows, files, _campaigns(rows), pl.concat(cleared))
+
+
+def _reports(path: Path, channel: str | None, settings: Settings) -> list[Report]:
+    """One for each source that names the file. They add up, so none may have another's money."""
+    reports = []
+    for own in readings(path, settings, "spend"):
+        with in_its_terms(own):
+            reports.append(_within_limit(read_report(path, channel, own)))
+    for one, other in combinations(reports, 2):
+        lines = set(one.rows[LINE]) & set(other.rows[LINE])
+        if lines and one.headers.get("cost") == other.headers.get("cost"):
+            raise TouchlineError(
+                f"{path}, line {min(lines)} would count twice, in sources.{one.file.source} and "
+                f"sources.{other.file.source}; narrow their `files`, or part the rows with `keep`"
+            )
+    return reports
 
 
 def _within_limit(report: Report) -> Report:

@@ -17,7 +17,8 @@ from touchline.offline.spend.periods import Period
 from touchline.offline.spend.preamble import Preamble, read_preamble
 from touchline.offline.spend.spent import SpendFile
 from touchline.offline.spend.total_rows import AMOUNT, WHEN, without_totals
-from touchline.offline.tables.columns import Holds
+from touchline.offline.tables.columns import CURRENCY_IN_HEADER, LINE, Holds
+from touchline.offline.tables.currencies import WHOLE
 from touchline.offline.tables.described import kept
 from touchline.offline.tables.reading import mend
 from touchline.offline.tables.strict import refuse
@@ -28,12 +29,17 @@ from touchline.streamer.formats.platforms import channel_of_type
 from touchline.streamer.settings import Settings
 
 _TEXTS = ("platform", "account", "account_id", "channel", "campaign", "campaign_id")
+_NO_ROWS = pl.DataFrame(
+    schema=dict.fromkeys((*_TEXTS, "usual_channel"), pl.String)
+    | {LINE: pl.Int64, "first": pl.Date, "last": pl.Date, "cost": pl.Int64}
+)
+_THOUSANDS = r"^\D*(0|[1-9]\d{0,2}([.,]\d{3})*)\D*$"
 _TIKTOK_TOTAL = r"^Total of \d+ results?$"
 
 
 @dataclass(frozen=True)
 class Report:
-    """`rows` has _TEXTS ("" if unknown), `usual_channel`, `first`, `last` and `cost`."""
+    """`rows` has _TEXTS ("" if unknown), `usual_channel`, `first`, `last`, `cost` and LINE."""
 
     file: SpendFile
     rows: pl.DataFrame
@@ -42,12 +48,17 @@ class Report:
     headers: dict[str, str]  # as written, by our names
     used_map: set[str]
     unused_map: set[str]
+    currency: str = ""  # that of its account, if it is a download that states one
 
 
 def read_report(path: Path, channel: str | None, settings: Settings) -> Report:
     """`channel` is that of all its rows. Raises TouchlineError."""
     cells, place = Cells(path, settings), f"{path}, line"
     preamble, headers = read_preamble(cells.table.title), cells.table.headers
+    if cells.is_empty:
+        totals = cells.table.frame.height
+        file = SpendFile(path, settings.source.name, cells.layout.platform, totals, totals, 0)
+        return Report(file, _NO_ROWS, None, None, headers, set(), cells.unused)
     days = Days(cells, preamble, settings)
     read = days.added_to(_mended(cells, preamble, settings))
     platform = _platform(cells, read)
@@ -78,15 +89,19 @@ def read_report(path: Path, channel: str | None, settings: Settings) -> Report:
         refuse(place, rows, too_long, text, f"shorten it to {MAX_TEXT} characters")
     cost = millionths(place, rows, headers.get("cost", ""), settings)
     platforms = rows["platform"].unique()
+    states_currency = "currency" in headers or CURRENCY_IN_HEADER.search(headers.get("cost", ""))
     counts = read.height, read.height - parts.height, parts.height - rows.height
     return Report(
         SpendFile(path, settings.source.name, platforms[0] if len(platforms) == 1 else "", *counts),
-        rows.select(*_TEXTS, "usual_channel", first=FIRST, last=LAST, cost=cost),
+        rows.select(*_TEXTS, "usual_channel", LINE, first=FIRST, last=LAST, cost=cost),
         days.range,
         days.made,
         headers,
         set(cells.map) - cells.unused,
         cells.unused,
+        rows["currency"][0]
+        if platform and states_currency and rows["currency"].n_unique() == 1
+        else "",
     )
 
 
@@ -96,7 +111,15 @@ def _mended(cells: Cells, preamble: Preamble, settings: Settings) -> pl.DataFram
     if currency.n_unique() == 1 and re.fullmatch("[A-Z]{3}", currency[0]):  # its symbol may show
         settings = settings.model_copy(update={"currency": currency[0]})
     columns = [replace(c, holds=Holds.TEXT) if c.holds is Holds.TIME else c for c in cells.columns]
-    table = next(mend([cells.table], f"{cells.path}, line", columns, settings))
+    table, is_text = cells.table, cells.layout is not PLAIN and cells.table.delimiter
+    if (
+        is_text
+        and settings.currency in WHOLE
+        and table.frame["cost"].str.contains(_THOUSANDS).all()
+    ):
+        cost = pl.col("cost").str.replace_all(r"[.,](\d{3})", "$1")
+        table = replace(table, frame=table.frame.with_columns(cost))
+    table = next(mend([table], f"{cells.path}, line", columns, settings))
     return table.frame.with_columns(currency=currency)
 
 

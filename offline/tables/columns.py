@@ -4,15 +4,16 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
 import polars as pl
 
 from touchline.models.errors import TouchlineError
+from touchline.streamer.formats.reading import plain
 
 LINE = "#line"
+TESTED = "#tested "  # before the header of a column that `keep` or `drop` tests
 TITLE_LINES = 50  # where any row may be the header. Below, it must name all that is required
 MOST_TITLE_LINES = 100_000
 CURRENCY_IN_HEADER = re.compile(r"[(\[]([A-Za-z]{3})[)\]]\s*$")
@@ -124,6 +125,11 @@ def no_column(
 ) -> TouchlineError:
     names = (f"{c.headers[0]!r} (for {c.name})" if c.mapped else c.name for c in missing)
     found = ", ".join(repr(header[:40]) for header in headers[:30] if header) or "none"
+    if tested := [c.headers[0] for c in missing if c.name.startswith(TESTED)]:
+        return TouchlineError(
+            f"{path} has no column named {tested[0]!r}, which `keep` or `drop` tests; its "
+            f"columns are {found}"
+        )
     example = ",".join(f"{column.name}=COLUMN" for column in missing)
     if any(column.name == "type" for column in missing):
         example += ", or, in place of type, a 0/1 column with --map conversion=COLUMN"
@@ -131,12 +137,6 @@ def no_column(
         f"{path} has no column named {' or '.join(names)}; its columns are {found}. "
         f"Say which to read with --map {example}"
     )
-
-
-@lru_cache(maxsize=4096)
-def plain(header: str) -> str:
-    """One spelling for `user_id`, `User ID` and `userId`."""
-    return re.sub(r"[\W_]", "", header.casefold()) or header.strip()
 
 
 def places_of(headers: Sequence[str], column: Column) -> list[int]:

@@ -10,3 +10,4 @@ _WRITTEN = """
     TND, DZD, GHS, RSD, BOB, PYG, GTQ, HNL, NIO, DOP, MOP, GEL
 """  # noqa: RUF001
 SYMBOLS = {code: symbols for code, *symbols in map(str.split, _WRITTEN.split(","))}
+WHOLE = ("CLP", "IDR", "ISK", "JPY", "KRW", "PYG", "VND")  # whose prices have no decimals

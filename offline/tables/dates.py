@@ -11,6 +11,8 @@ from touchline.offline.tables.conventions import Convention
 from touchline.offline.tables.months import date_words
 from touchline.streamer.settings import Settings
 
+SERIAL_DATES = (25_569, 73_051)  # 1970 to 2100, in a spreadsheet's days
+LOST_FORMAT = "looks like a date that lost its format; format that column as dates"
 _STANDARD = r"^(\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?)?|\d+(\.\d+)?)$"
 _PARTS = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?(?<day>[^:]{6,30}?)"

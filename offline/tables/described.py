@@ -5,20 +5,17 @@ from dataclasses import replace
 
 import polars as pl
 
-from touchline.offline.tables.columns import Chunk, Column
+from touchline.offline.tables.columns import TESTED, Chunk, Column
 from touchline.offline.tables.mapping import column_named, renamed
 from touchline.streamer.settings import Source
 
 KEPT = "#kept"
-_TESTED = "#tested "
 
 
 def columns_to_read(columns: Sequence[Column], source: Source) -> list[Column]:
     """The columns that are not constants, and those that `keep` and `drop` test."""
     constant = _constants(columns, source)
-    tested = [
-        renamed(Column(_TESTED + header), header) for header in {**source.keep, **source.drop}
-    ]
+    tested = [renamed(Column(TESTED + header), header) for header in {**source.keep, **source.drop}]
     return [column for column in columns if column.name not in constant] + tested
 
 
@@ -29,7 +26,7 @@ def described(chunk: Chunk, columns: Sequence[Column], source: Source) -> Chunk:
     )
     tests = []
     for header in {**source.keep, **source.drop}:
-        cells = frame.drop_in_place(_TESTED + header).fill_null("")
+        cells = frame.drop_in_place(TESTED + header).fill_null("")
         tests.append(cells.is_in([text for text in cells.unique() if source.allows(header, text)]))
     if tests:
         frame = frame.with_columns(pl.all_horizontal(tests).alias(KEPT))

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from touchline.models.errors import UsageError
-from touchline.offline.tables.columns import Column, plain
+from touchline.offline.tables.columns import Column
+from touchline.streamer.formats.reading import plain
 
 # One map serves a command's main file and its spend files, so these are never unknown.
 SPEND = "spend."

@@ -10,7 +10,7 @@ from touchline.models.errors import TouchlineError
 from touchline.offline.tables.amounts import Amounts
 from touchline.offline.tables.columns import LINE, Choice, Chunk, Column, Holds
 from touchline.offline.tables.conventions import Unclear
-from touchline.offline.tables.dates import Dates
+from touchline.offline.tables.dates import LOST_FORMAT, SERIAL_DATES, Dates
 from touchline.offline.tables.delimited import read_delimited
 from touchline.offline.tables.described import columns_to_read, described
 from touchline.offline.tables.formulas import unescaped
@@ -30,6 +30,8 @@ def read_table(source: InputFile, columns: Sequence[Column], settings: Settings)
     """
     chunks = read_cells(source, columns_to_read(columns, settings.source), settings)
     chunks = (described(chunk, columns, settings.source) for chunk in chunks)
+    if currency := settings.source.constants.get("currency"):  # whose symbol may show
+        settings = settings.model_copy(update={"currency": currency.strip().upper()})
     return mend(chunks, f"{source.path}, line", columns, settings)
 
 
@@ -62,12 +64,19 @@ def mend(
         for column in present:
             cells = frame[column.name]
             try:
+                if column.holds is Holds.TIME and settings.source.name:
+                    _refuse_serial_dates(cells)
                 cells = _mended(cells, column.holds, chunk.delimiter, amounts, dates)
             except Unclear as doubt:
                 row, written = f"{place} {frame[LINE][doubt.index]}", cells[doubt.index]
                 raise TouchlineError(f"{row}: {column.name} is {written!r}: {doubt}") from None
             frame = frame.with_columns(cells.alias(column.name))
         yield replace(chunk, frame=frame)
+
+
+def _refuse_serial_dates(cells: pl.Series) -> None:
+    if (serial := cells.cast(pl.Float64, strict=False).is_between(*SERIAL_DATES, "left")).any():
+        raise Unclear(serial, f"it {LOST_FORMAT}")
 
 
 def _trimmed(column: Column) -> pl.Expr:

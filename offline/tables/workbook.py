@@ -21,12 +21,12 @@ from touchline.offline.tables.columns import (
     header_fit,
     locate,
 )
+from touchline.offline.tables.dates import LOST_FORMAT, SERIAL_DATES
 from touchline.offline.tables.opening import InputFile
 from touchline.offline.tables.workbook_limits import unpacked
 
 _CHUNK_ROWS = 32_768
 _EXACT_BELOW = 1e15  # a spreadsheet keeps 15 digits
-_SERIAL_DATES = (25_569, 73_051)  # 1970 to 2100, in a spreadsheet's days
 _DAMAGE = (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, UnicodeDecodeError)
 
 
@@ -108,8 +108,8 @@ def _text(cell: object, column: Column, path: Path, line: int) -> str:
         return str(cell)  # a date or a time, in ISO 8601
     if column.holds is Holds.ID and abs(cell) >= _EXACT_BELOW:
         problem = "a number too long to keep every digit; export that column again as text"
-    elif column.holds is Holds.TIME and _SERIAL_DATES[0] <= cell < _SERIAL_DATES[1]:
-        problem = "which looks like a date that lost its format; format that column as dates"
+    elif column.holds is Holds.TIME and SERIAL_DATES[0] <= cell < SERIAL_DATES[1]:
+        problem = f"which {LOST_FORMAT}"
     elif cell == int(cell):
         return str(int(cell))
     else:

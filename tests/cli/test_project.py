@@ -72,6 +72,100 @@ def test_an_orders_rows_are_one_conversion(touchline, rows, more, value):
         assert (result.json()["conversions"], result.json()["value"]) == (2, value)
 
 
+REFUNDS = """
+[sources.refunds]
+files = "back*.csv"
+columns = { order_id = "Order", timestamp = "Date", value = "Amount" }
+constants = { type = "Refund" }
+"""
+
+
+@pytest.mark.parametrize(
+    ("files", "more", "value"),
+    [
+        (["3,20 3,20"], "", 80),  # repeated on each line item
+        (["3,20 4,20"], "", 60),
+        (["3,-20 4,-5"], "", 75),
+        (["3,20 3,20 4,5"], 'line_items = "add"', 55),
+        (["3,20 3,5"], "", "line 3: value is '5'.*line_items"),
+        (["3,20", "3,20 4,5"], "", 75),
+        (["3,20", "3,30"], "", "back1.csv and another file of sources.refunds.*order 1"),
+    ],
+)
+def test_a_refund_counts_once(touchline, files, more, value):
+    tables = {
+        f"back{at}": "Order,Date,Amount\n" + "".join(f"1,2026-03-0{r}\n" for r in rows.split())
+        for at, rows in enumerate(files)
+    }
+    orders = "Order,Amount,Date\n1,100,2026-03-02\n"
+    project(ORDERS + REFUNDS + more, touches=TOUCHES, orders=orders, **tables)
+    result = touchline("replay", "--json")
+    if isinstance(value, str):
+        assert result.code == 1 and re.search(value, result.err)
+    else:
+        assert result.json()["value"] == value
+
+
+@pytest.mark.parametrize(
+    ("table", "written", "meant"),
+    [
+        ("Amount (EUR)\n1,2026-03-02,30", '"Amount"', '"Amount (EUR)"'),
+        ("Amount,Order Currency\n1,2026-03-02,30,EUR", "", ""),
+        ("Amount\n1,2026-03-02,€30", '"conversion"', '"conversion", currency = "EUR"'),
+    ],
+)
+def test_a_shops_currency_is_read(touchline, table, written, meant):
+    settings = "rates = { EUR = 2 }" + ORDERS.replace(written, meant)
+    project(settings, touches=TOUCHES, orders=f"Order,Date,{table}\n")
+    assert touchline("replay", "--json").json()["value"] == 60
+
+
+def test_a_spreadsheets_serial_date_is_not_put_in_1970(touchline):
+    project(ORDERS, touches=TOUCHES, orders="Order,Amount,Date\n1,30,46095.41\n")
+    assert "line 2: timestamp is '46095.41': it looks like a date" in touchline("replay").err
+
+
+def test_a_column_that_is_only_called_priority_is_ignored(touchline):
+    project("", log="user_id,type,timestamp,channel,priority\nana,click,2026-03-01,email,high\n")
+    assert touchline("replay", "log.csv", "--json").json()["channels"]["email"]["touches"] == 1
+
+
+def test_a_shops_guests_are_not_one_customer(touchline):
+    touches = "user_id,type,timestamp,channel\n0,click,2026-03-01,email\n"
+    orders = "Order,Amount,Date,user_id\n1,30,2026-03-02,0\n2,5,2026-03-03,0\n"
+    project(ORDERS, touches=touches, orders=orders)
+    assert touchline("check", "--json").json()["orders_without_touch"]["amount"] == 2
+
+
+def test_check_names_a_shops_orders_with_no_value_or_two(touchline):
+    old = "Order,Amount,Date\n1,30,2026-03-02\n2,NaN,2026-03-02\n"
+    new = "Order,Amount,Date\n1,35,2026-03-02\n"
+    project(ORDERS.replace("orders.csv", "orders*"), touches=TOUCHES, orders=old, orders2=new)
+    found = {each["code"]: each for each in touchline("check", "--json").json()["findings"]}
+    assert found["values_differ"]["problem"].endswith("two values: '1'")
+    assert found["orders_without_value"]["problem"].endswith("worth 0: '2'")
+
+
+@pytest.mark.parametrize("name", ["platform", "account", "priority"])
+@pytest.mark.parametrize("is_mapped", [False, True])
+def test_a_feature_may_have_a_fields_name(touchline, name, is_mapped):
+    header = "os" if is_mapped else name
+    project("", log=f"user_id,type,timestamp,channel,{header}\nana,click,2026-03-01,email,ios\n")
+    mapping = ["--map", f"{name}=os"] * is_mapped
+    summary = touchline("replay", "log.csv", "--features", name, *mapping, "--json").json()
+    assert summary["channels"]["email"]["touches"] == 1
+
+
+def test_two_sources_may_not_count_one_row_of_spend(touchline):
+    source = '[sources.{}]\nfiles = "ads.csv"\nformat = "spend"\nkeep = {{ channel = "{}" }}\n'
+    ads = "day,channel,cost\n2026-03-01,TV,30\n2026-03-01,Radio,5\n"
+    both = '[sources.log]\nfiles = "touches.csv"\n' + source.format("tv", "TV")
+    project(both + source.format("rest", "Radio"), touches=TOUCHES, ads=ads)
+    assert touchline("check", "--json").json()["spend"] == 35
+    project(both + source.format("rest", "*"))
+    assert "line 2 would count twice, in sources.tv and sources.rest" in touchline("check").err
+
+
 def test_a_tables_event_names_are_read_by_their_meaning(touchline):
     project(
         '[sources.log]\nfiles = "log.csv"\ncolumns = { type = "Event" }\n'
@@ -122,7 +216,7 @@ def test_check_notices_orders_that_two_sources_name_differently(touchline):
         ('[sources.a]\nfiles = "*.tsv"', "sources.a.files: no file matches '*.tsv'"),
         ('[sources.a]\nfile = "touches.csv"', "unknown setting 'sources.a.file'"),
         ('[sources.a]\nfiles = "*.csv"\nconstants = { chanel = "x" }', "named 'chanel'"),
-        ('[sources.a]\nfiles = "*.csv"\nkeep = { Status = "x" }', "no column named 'Status'"),
+        ('[sources.a]\nfiles = "*.csv"\nkeep = { Status = "x" }', "'Status', which `keep`"),
         ('[sources.a]\nfiles = "*.csv"\ncolumns = { value = "Sum" }', "sources.a.columns"),
     ],
 )

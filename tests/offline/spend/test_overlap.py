@@ -96,3 +96,38 @@ def test_guessed_spend_follows_its_campaigns_touches(written):
     moved = following_campaigns(guessed, touched).filter(pl.col("channel") != "Paid Social")
     assert moved["campaign", "channel"].rows() == [("a", "fb")]
     assert set(following_campaigns(named, touched)["channel"]) == {"own"}
+
+
+def google(costs, currency="USD"):
+    rows = "".join(f'2026-03-{at + 1:02},Brand,{currency},"{c}"\n' for at, c in enumerate(costs))
+    return "Day,Campaign,Currency code,Cost\n" + rows
+
+
+def test_an_account_with_a_later_day_does_not_replace_another(sums):
+    one = google([10, 20, 30, 40])
+    with pytest.raises(TouchlineError, match="figures for the same days differ"):
+        sums("campaign", one, google([55, 65, 75, 85, 95]))
+    assert sums("campaign", one, google([9.9, 19.9, 29.9, 85, 95])) == {"Brand": 239.7}
+
+
+def test_downloads_in_different_currencies_are_of_different_accounts(sums):
+    files = google([10, 20], "EUR"), google([1, 2, 3])
+    assert sums("campaign", *files, rates={"EUR": 2}) == {"Brand": 66}
+
+
+@pytest.mark.parametrize("rest", ["", "Total: Account,--,USD,0.00\n"])
+def test_a_download_may_list_nothing(sums, rest):
+    assert sums("campaign", google([]) + rest, google([7])) == {"Brand": 7}
+    assert sums("campaign", google([]) + rest) == {}
+
+
+@pytest.mark.parametrize(("currency", "cost"), [("JPY", "1,234"), ("CLP", "1.234")])
+def test_a_currency_with_no_decimals_has_only_thousands(sums, currency, cost):
+    assert sums("campaign", google([cost, 6], currency), currency=currency) == {"Brand": 1240}
+
+
+def test_a_campaign_that_a_later_export_hides_keeps_its_spend(sums):
+    later = meta((1, 1, "a", 10), (2, 2, "a", 8), (3, 3, "a", 7))
+    assert sums("campaign", meta(*OLD), later) == {"a": 25, "b": 6}
+    merged = meta((1, 1, "a", 15), (2, 2, "a", 8), (3, 3, "a", 7))  # b is now called a too
+    assert sums("campaign", meta(*OLD), merged) == {"a": 30}
