@@ -65,6 +65,7 @@ def budget(
     ] = None,
     first_day: flag.FirstDay = None,
     last_day: flag.LastDay = None,
+    conversion: flag.Conversion = None,
     as_json: flag.Json = False,
 ) -> None:
     """Split a budget over channels so that it causes the most."""
@@ -76,14 +77,17 @@ def budget(
     floors, caps = _limits(floor, "--floor"), _limits(cap, "--cap")
     target = target_return if target_return in (None, BREAK_EVEN) else _target(str(target_return))
     change = None if max_change is None else _change(max_change)
-    if summary and (first_day or last_day):
+    if summary and (first_day or last_day or conversion):
         raise UsageError(
-            "--from and --to narrow the live totals; for a file, give them to `replay`"
+            "--from, --to and --conversion choose among the live totals; "
+            "for a file, give them to `replay`"
         )
     if summary:
         returns = Returns.read(summary)
     else:
-        returns = Returns.live(settings, flag.view_from(first_day, last_day, "channel"))
+        returns = Returns.live(
+            settings, flag.view_from(first_day, last_day, conversion=conversion, top="all")
+        )
     plan = plan_budget(
         returns,
         amount,

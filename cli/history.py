@@ -29,11 +29,15 @@ def replay(
     as_json: flag.Json = False,
     first_day: flag.FirstDay = None,
     last_day: flag.LastDay = None,
-    by: flag.By = "channel",
+    by: flag.By = None,
+    conversion: flag.Conversion = None,
+    credit_day: flag.CreditDay = "conversion",
+    compare: flag.Compare = False,
+    top: flag.Top = None,
     models: flag.Models = None,
     order: flag.Order = None,
     intervals: Annotated[
-        bool, Option("--intervals", help="Add a 90% interval to each channel's figures.")
+        bool, Option("--intervals", help="Add a 90% interval to each channel and campaign.")
     ] = False,
     tables: flag.Tables = "csv",
 ) -> None:
@@ -53,12 +57,13 @@ def replay(
     if out:
         flag.protect_inputs(files, spend, out)
     shown = chosen_models(models)
-    view = replace(flag.view_from(first_day, last_day, by), order=flag.order_from(order))
+    view = flag.view_from(first_day, last_day, by, conversion, credit_day, compare, top)
+    view = replace(view, order=flag.order_from(order))
     bundle = ModelBundle.load(model, settings.device) if model else None
     settings = settings.keeping(bundle.features if bundle else ())
     layout = Layout.of(bundle.models if bundle else (), settings.features)
     end = flag.time_from(until, "--until", settings)
-    spent = Spend(flag.spend_files(spend), needs_days=bool(first_day or last_day or by == "day"))
+    spent = Spend(flag.spend_files(spend), view.needs_days)
     with (
         open_source(files, settings, end, spent) as source,
         open_output(out, layout, tables) if out else nullcontext() as sink,

@@ -43,17 +43,43 @@ Spend = Annotated[
 Experiments = Annotated[
     Path | None, Option(metavar="FILE", help="A table of holdout or regional tests' results.")
 ]
-By = Annotated[Literal["channel", "campaign", "day"], Option(help="How to split each channel.")]
+By = Annotated[
+    list[str] | None,
+    Option(metavar="A,B", help="Split each channel: campaign; day, week or month; customer."),
+]
+Conversion = Annotated[
+    str | None, Option(metavar="NAME", help="Which kind of conversion, if not the default.")
+]
+CreditDay = Annotated[
+    Literal["conversion", "touch"], Option(help="On whose day a conversion's credit counts.")
+]
+Compare = Annotated[bool, Option("--compare", help="Compare with the period before --from.")]
+Top = Annotated[
+    str | None,
+    Option(metavar="N|all", help="The most channels, and campaigns, to list; 100 by default."),
+]
 
 
 def view_from(
-    first: datetime | None, last: datetime | None, by: Literal["channel", "campaign", "day"]
+    first: datetime | None,
+    last: datetime | None,
+    by: list[str] | None = None,
+    conversion: str | None = None,
+    credit_day: str = "conversion",
+    compare: bool = False,
+    top: str | None = None,
 ) -> View:
-    from touchline.streamer.totals.summary import View
+    from touchline.streamer.totals.view import USUAL_TOP, View, top_from
 
-    if first and last and first > last:
-        raise UsageError("--from is after --to")
-    return View(first.date() if first else None, last.date() if last else None, by)
+    return View(
+        first.date() if first else None,
+        last.date() if last else None,
+        [name.strip() for each in by or () for name in each.split(",")],
+        conversion=conversion,
+        on_touch_day=credit_day == "touch",
+        compare=compare,
+        top=top_from(top or USUAL_TOP),
+    )
 
 
 def time_from(text: str | None, flag: str, settings: Settings) -> int | None:

@@ -29,7 +29,11 @@ def status(
     as_json: flag.Json = False,
     first_day: flag.FirstDay = None,
     last_day: flag.LastDay = None,
-    by: flag.By = "channel",
+    by: flag.By = None,
+    conversion: flag.Conversion = None,
+    credit_day: flag.CreditDay = "conversion",
+    compare: flag.Compare = False,
+    top: flag.Top = None,
     models: flag.Models = None,
     out: flag.Out = None,
     tables: flag.Tables = "csv",
@@ -42,9 +46,10 @@ def status(
     from touchline.cli.tables import chosen_models, print_json, print_summary
     from touchline.models.journeys import SECOND
     from touchline.streamer.namespace.status import StatusReader
-    from touchline.streamer.totals.spend import warn_of_left_out
+    from touchline.streamer.totals.summary import summarise, warn_of_gaps
 
-    shown, view = chosen_models(models), flag.view_from(first_day, last_day, by)
+    shown = chosen_models(models)
+    view = flag.view_from(first_day, last_day, by, conversion, credit_day, compare, top)
     if every and not watch:
         raise UsageError("--every is the pause of --watch; give both")
     seconds = flag.duration_from(every or "2s", "--every") / SECOND
@@ -53,16 +58,25 @@ def status(
     reader = StatusReader(settings)
 
     def refresh() -> None:
-        summary, chain = reader.read(view)
+        reading = reader.read(view, all_days=bool(out))
+        summary = reading.summary
         now = datetime.now(ZoneInfo(settings.timezone))
         title = f"{settings.namespace} at {now:%Y-%m-%d %H:%M:%S %Z}"
         if not watch:
-            warn_of_left_out(summary["spend_left_out"])
+            warn_of_gaps(summary)
         if out:
             from touchline.offline.analysis.findings import Findings
             from touchline.offline.results import save_findings
 
-            findings = Findings(summary, chain, view=view, title=f"Live totals of {title}")
+            findings = Findings(
+                summary,
+                reading.chain,
+                view=reading.view,
+                title=f"Live totals of {title}",
+                totals=reading.totals,
+                effects=reading.effects,
+                summarised=lambda view: summarise(reading.totals, view, reading.effects),
+            )
             save_findings(findings, out, tables)
         if as_json:
             print_json(summary, one_line=watch)
@@ -93,7 +107,8 @@ def _redraw(title: str, summary: Summary, models: Sequence[str] | None) -> None:
     """A terminal is cleared and gets the rows that fit. A file or a pipe gets them all."""
     from rich.console import Console
 
-    from touchline.cli.tables import footnotes, print_summary
+    from touchline.cli.footnotes import footnotes
+    from touchline.cli.tables import print_summary
 
     screen = Console()
     screen.clear()

@@ -2,10 +2,13 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
 
+from touchline.cli.footnotes import footnotes
 from touchline.cli.text import printable
 from touchline.models.catalog import (
     BUILT_IN_MODELS,
@@ -18,22 +21,24 @@ from touchline.models.errors import UsageError
 from touchline.streamer.totals.labels import VERDICT_WORDS, assumed_kind, rests_on
 from touchline.streamer.totals.summary import Summary
 from touchline.streamer.totals.verdicts import partial_models
+from touchline.streamer.totals.view import SPLITS
 
 _MEASURES = {
     "conversions": ("{}\nconv.", ",.1f"),
     "value": ("value", ",.2f"),
     "cpa": ("CPA", ",.2f"),
-    "roi": ("ROI", "+,.0%"),
+    "roas": ("ROAS", ",.2f"),
     "removal_effect": ("removal\neffect", ".3f"),
 }
 _ROUNDED_FROM = 1000  # in a brief table, a column that reaches this has no decimals
 
-_Row = dict[str, Any]  # a summary's channel, campaign or day
+_Row = dict[str, Any]  # a summary's channel, or a part of one
 
 
 class _Column(NamedTuple):
     heading: str
     cell: Callable[[_Row], str]
+    number: Callable[[_Row], float | None] = lambda row: None
     bound: Callable[[_Row, int], str] = lambda row, end: ""  # in the rows of `--intervals`
 
 
@@ -79,45 +84,40 @@ def chosen_models(names: str | None, known: Sequence[str] | None = None) -> Sequ
 def print_summary(
     summary: Summary, models: Sequence[str] | None = None, most_rows: int | None = None
 ) -> None:
-    channels, columns, rows = summary["channels"], _columns(summary, models), []
+    channels, columns, rows = summary["channels"], _columns(summary, models), list[list[str]]()
+    before = summary["previous"]["channels"] if "previous" in summary else {}
     for name in sorted(
         channels, key=lambda n: (n[0] == "(", -channels[n]["spend"], -channels[n]["touches"], n)
     ):
-        row = channels[name]
-        rows.append([name, *(column.cell(row) for column in columns)])
-        # Only `--intervals` gives the other models any.
-        if any("intervals" in each for m, each in row["models"].items() if m != CAUSAL_MODEL):
-            for end, label in enumerate(("  90% from", "  90% to")):
-                rows.append([label, *(column.bound(row, end) for column in columns)])
-        for part, narrowed in (row.get("campaigns") or row.get("days") or {}).items():
-            rows.append([f"  {part}", *(column.cell(narrowed) for column in columns)])
+        rows += _lines(name, channels[name], before.get(name), columns)
     print_table(["channel", *(column.heading for column in columns)], rows[:most_rows])
     if most_rows and len(rows) > most_rows:
         print(f"… and {len(rows) - most_rows:,} more")
     print("", *footnotes(summary), sep="\n")
 
 
-def footnotes(summary: Summary) -> Iterator[str]:
-    """The lines under a summary's table."""
-    yield f"{summary['conversions']:,.12g} conversions worth {summary['value']:,.2f}"
-    for group in filter(summary.get, ("journeys", "events")):
-        counts = (f"{n:,.12g} {name.replace('_', ' ')}" for name, n in summary[group].items())
-        yield f"{group}: {', '.join(counts)}"
-    if left_out := summary.get("spend_left_out"):
-        yield f"spend outside the events' days, left out: {sum(left_out.values()):,.2f}"
-    if (summary["markov_order"] or 1) > 1:
-        yield f"Markov order: {summary['markov_order']}"
-    if (margin := summary.get("margin", 1)) != 1:
-        yield f"margin: {margin * 100:g}%, so ROI is 0 at {1 / margin:,.2f} of value per 1 spent"
-    if partial := partial_models(summary["channels"]):
-        yield (
-            f"no returns under {' and '.join(partial)}: too many conversions are (unscored); "
-            "leave their days out with --from"
-        )
-    if test := summary.get("next_test"):
-        yield f"next test: a holdout of {printable(test['channel'])}, where doubt costs the most"
-    if summary.get("lag") is not None:
-        yield f"lag: {summary['lag']:,} records"
+def _lines(
+    name: str, row: _Row, before: _Row | None, columns: list[_Column], indent: str = ""
+) -> Iterator[list[str]]:
+    """A row, what is said of it, and its parts."""
+    label = f"({row['rest']:,} other{'s' * (row['rest'] > 1)})" if "rest" in row else name
+    yield [indent + label, *(column.cell(row) for column in columns)]
+    indent += "  "
+    # Only `--intervals` gives the other models any.
+    if any("intervals" in each for m, each in row["models"].items() if m != CAUSAL_MODEL):
+        for end, label in enumerate(("90% from", "90% to")):
+            yield [indent + label, *(column.bound(row, end) for column in columns)]
+    if before:
+        yield [indent + "before", *(column.cell(before) for column in columns)]
+        yield [indent + "change", *(_change(c.number(row), c.number(before)) for c in columns)]
+    for split in SPLITS:
+        earlier = (before or {}).get(f"{split}s", {})
+        for label, part in row.get(f"{split}s", {}).items():
+            yield from _lines(label, part, earlier.get(label), columns, indent)
+
+
+def _change(now: float | None, before: float | None) -> str:
+    return f"{now / before - 1:+,.0%}" if before and now is not None else ""
 
 
 def figure(number: float | None, style: str) -> str:
@@ -136,21 +136,20 @@ def _columns(summary: Summary, chosen: Sequence[str] | None) -> list[_Column]:
     def fitted(style: str, numbers: Iterable[float]) -> str:
         return ",.0f" if is_brief and max(numbers) >= _ROUNDED_FROM else style
 
-    columns = [] if is_brief else [_Column("touches", lambda row: f"{row['touches']:,.0f}")]
+    columns = [] if is_brief else [_number_column("touches", itemgetter("touches"), ",.0f")]
     if has_spend:
         money = fitted(",.2f", (row["spend"] for row in rows))
-        columns.append(_Column("spend", lambda row: figure(row["spend"], money)))
+        columns.append(_number_column("spend", itemgetter("spend"), money))
     styles = {name: style for name, (_, style) in _MEASURES.items()}
     styles["conversions"] = fitted(styles["conversions"], [summary["conversions"]])
-    margin = summary.get("margin", 1)
     for model in (name for name in chosen or usual if name in present):
         measures = _measures(model, summary, has_spend)
         measures = measures[:1] if is_brief and model != CAUSAL_MODEL else measures
-        doubted = "roi" if "roi" in measures else "conversions"
+        doubted = "roas" if "roas" in measures else "conversions"
         for name in measures:
-            columns.append(_measure_column(model, name, styles[name], margin))
+            columns.append(_measure_column(model, name, styles[name]))
             if model == CAUSAL_MODEL and name == doubted and has_doubt:
-                columns.append(_interval_column(name, styles[name], margin))
+                columns.append(_interval_column(name, styles[name]))
         if model == CAUSAL_MODEL:
             columns += _word_columns(rows)
     return columns
@@ -159,26 +158,36 @@ def _columns(summary: Summary, chosen: Sequence[str] | None) -> list[_Column]:
 def _measures(model: str, summary: Summary, has_spend: bool) -> list[str]:
     is_of_paths = "events" not in summary
     last = ["removal_effect"] if model == "markov" and is_of_paths else []
-    paid = "roi" if summary["value"] or not summary["conversions"] else "cpa"
-    return ["conversions", paid if has_spend else "value", *last]
+    paid = ["roas"] if summary["value"] or not summary["conversions"] else []
+    if not paid or any(map(_has_customers, summary["channels"].values())):
+        paid.append("cpa")
+    return ["conversions", *(paid if has_spend else ["value"]), *last]
 
 
-def _measure_column(model: str, measure: str, style: str, margin: float) -> _Column:
+def _has_customers(row: _Row) -> bool:
+    parts = (part for split in SPLITS for part in row.get(f"{split}s", {}).values())
+    return "customers" in row or any(map(_has_customers, islice(parts, 1)))
+
+
+def _number_column(heading: str, number: Callable[[_Row], float | None], style: str) -> _Column:
+    return _Column(heading, lambda row: figure(number(row), style), number)
+
+
+def _measure_column(model: str, measure: str, style: str) -> _Column:
+    def number(row: _Row) -> float | None:
+        return row["models"].get(model, {}).get(measure)  # type: ignore[no-any-return]
+
     def bound(row: _Row, end: int) -> str:
-        bounds = _bounds(row["models"][model], measure, margin)
+        bounds = _bounds(row, model, measure)
         return figure(bounds[end] if bounds else None, style)
 
-    return _Column(
-        _MEASURES[measure][0].format(model),
-        lambda row: figure(row["models"].get(model, {}).get(measure), style),
-        bound,
-    )
+    return _number_column(_MEASURES[measure][0].format(model), number, style)._replace(bound=bound)
 
 
-def _interval_column(measure: str, style: str, margin: float) -> _Column:
+def _interval_column(measure: str, style: str) -> _Column:
     def cell(row: _Row) -> str:
-        bounds = _bounds(row["models"].get(CAUSAL_MODEL, {}), measure, margin)
-        return f"{bounds[0]:{style}}".rstrip("%") + f" to {bounds[1]:{style}}" if bounds else "-"
+        bounds = _bounds(row, CAUSAL_MODEL, measure)
+        return f"{bounds[0]:{style}} to {bounds[1]:{style}}" if bounds else "-"
 
     return _Column("90%\ninterval", cell)
 
@@ -197,6 +206,6 @@ def _word_columns(rows: Iterable[_Row]) -> list[_Column]:
     return [each for each in columns if any(each.cell(row) != "-" for row in rows)]
 
 
-def _bounds(figures: dict[str, Any], measure: str, margin: float) -> list[float] | None:
-    bounds = figures.get("intervals", {}).get("roas" if measure == "roi" else measure)
-    return [each * margin - 1 for each in bounds] if bounds and measure == "roi" else bounds
+def _bounds(row: _Row, model: str, measure: str) -> list[float] | None:
+    bounds: list[float] | None = row["models"].get(model, {}).get("intervals", {}).get(measure)
+    return bounds

@@ -1,6 +1,7 @@
 """The folder that `--out` names: the summary, its tables and the report."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,12 @@ def save_findings(
     write_json(findings.summary, directory / "summary.json")
     write_table(findings.channel_table(), directory / f"channels.{suffix}")
     write_table(findings.transition_table(), directory / f"transitions.{suffix}")
+    if findings.totals is not None:
+        write_table(findings.campaign_table(), directory / f"campaigns.{suffix}")
+        write_table(findings.daily_table(), directory / f"daily.{suffix}")
     if with_paths and findings.paths is not None:
         write_table(path_table(findings.paths), directory / f"paths.{suffix}")
-    write_report(findings, directory)
+    write_report(replace(findings, summary=findings.whole), directory)
 
 
 def write_json(result: dict[str, Any], path: Path) -> None:
@@ -36,8 +40,7 @@ def refuse_overwriting_inputs(
     inputs: Iterable[Path], directory: Path, with_paths: bool = True
 ) -> None:
     """Raise UsageError if results saved in `directory` would replace one of `inputs`."""
-    tables = ("channels", "transitions", "paths")[: 2 + with_paths]
-    tables += ("credits",)
+    tables = ["channels", "transitions", *["paths", "campaigns", "daily", "credits"] * with_paths]
     names = [f"{table}.{suffix}" for table in tables for suffix in ("csv", "parquet")]
     names += [f"{topic}.jsonl" for topic in ("attributions", "timeouts", "rejects")]
     outputs = {(directory / name).resolve() for name in names}

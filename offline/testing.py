@@ -67,7 +67,7 @@ def replay_recording(
     with open_source(list(map(Path, paths)), chosen) as source:
         summary = summarise(
             replay(source, chosen, bundle, sink=keep).totals,
-            View(margin=chosen.margin),
+            View().under(chosen),
             bundle.effects if bundle else None,
         )
     attributions, timeouts, rejects = map(kept, topics)

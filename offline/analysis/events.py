@@ -1,12 +1,12 @@
 """A history's summary, with the parts that only a replay can add."""
 
 import logging
-from dataclasses import replace
+from functools import partial
 
 from touchline.models.bundle import ModelBundle
 from touchline.models.catalog import CAUSAL_MODEL
 from touchline.models.errors import TouchlineError, some
-from touchline.models.markov.chain import MAX_ORDER
+from touchline.models.markov.chain import MAX_ORDER, Chain
 from touchline.offline.analysis.checking import check_data
 from touchline.offline.analysis.findings import Findings
 from touchline.offline.analysis.path_collector import PathCollector
@@ -17,9 +17,13 @@ from touchline.offline.replay.sources import Source
 from touchline.streamer.columnar.journeys import JourneyTable
 from touchline.streamer.engine.engine import Observer
 from touchline.streamer.settings import Settings
-from touchline.streamer.totals.spend import warn_of_left_out
-from touchline.streamer.totals.summary import Summary, View, describe_rejects, summarise_with_chain
-from touchline.streamer.totals.verdicts import has_value, judge
+from touchline.streamer.totals.summary import (
+    Summary,
+    View,
+    describe_rejects,
+    summarise_with_chain,
+    warn_of_gaps,
+)
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +40,9 @@ def analyse(
     sink: Sink | None = None,
 ) -> Findings:
     """Each option looks at every journey once more, which takes time."""
-    view = replace(view, margin=settings.margin)
+    view = view.under(settings)
+    if shapley and view.on_touch_day:
+        log.warning("shapley credits no touch, so it is left out on the touch's day")
     if view.order:
         counted_at = MAX_ORDER if view.order == "auto" else view.order
         settings = settings.model_copy(update={"markov_order": counted_at})
@@ -59,10 +65,19 @@ def analyse(
         on_journeys=observe if observers else None,
         conversion=view.conversion,
     )
-    totals = run.totals
-    summary, chain = summarise_with_chain(totals, view, model.effects if model else None)
-    if source.skipped:
-        summary["events"]["skipped"] = source.skipped
+    totals, effects = run.totals, model.effects if model else None
+    paths = collector.paths() if collector else None
+    more = partial(add_shapley, paths=paths) if shapley and paths is not None else None
+
+    def summarised(view: View) -> tuple[Summary, Chain | None]:
+        summary, chain = summarise_with_chain(totals, view, effects, more)
+        if intervals:
+            resampler.add_to(summary)
+        if source.skipped:
+            summary["events"]["skipped"] = source.skipped
+        return summary, chain
+
+    summary, chain = summarised(view)
     if not summary["events"]["accepted"]:
         cause = "none is before --until" if source.end else "there is none"
         if reasons := describe_rejects(totals):
@@ -70,17 +85,21 @@ def analyse(
         raise TouchlineError(f"no event can be used: {cause}")
     warn_of_rejects(run)
     _warn_of_unjudged(summary)
-    warn_of_left_out(summary["spend_left_out"])
-    if intervals:
-        resampler.add_to(summary)
+    warn_of_gaps(summary)
     check = check_data(totals.select(view.conversion), source.contents, source.spent)
-    if collector is None:
-        return Findings(summary, check=check)
-    paths = collector.paths()
-    if shapley:
-        add_shapley(summary["channels"], paths)
-        judge(summary["channels"], view.margin, has_value(summary["conversions"], summary["value"]))
-    return Findings(summary, chain, paths, collector.days_to_convert(), model, view, check)
+    waits = collector.days_to_convert() if collector else None
+    return Findings(
+        summary,
+        chain,
+        paths,
+        waits,
+        model,
+        view,
+        check,
+        totals=totals,
+        effects=effects,
+        summarised=lambda view: summarised(view)[0],
+    )
 
 
 def _warn_of_unjudged(summary: Summary) -> None:

@@ -1,19 +1,23 @@
 """What an analysis found, and its tables."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import date
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from touchline.models.bundle import ModelBundle
+from touchline.models.errors import UsageError
+from touchline.models.incremental.effects import Effects
 from touchline.models.journeys import Floats, Ints
 from touchline.models.markov.chain import Chain
 from touchline.models.paths import Paths
-from touchline.streamer.totals.labels import rests_on
-from touchline.streamer.totals.summary import View
-
-_FIGURES = ("conversions", "value", "roas", "roi", "cpa", "removal_effect")
-_WORDS = ("evidence", "kind", "verdict")
+from touchline.offline.analysis.summary_table import summary_table
+from touchline.streamer.totals.columns import Columns
+from touchline.streamer.totals.daily import daily_table
+from touchline.streamer.totals.summary import Summary, View
 
 
 @dataclass(frozen=True)
@@ -28,22 +32,31 @@ class Findings:
     view: View = field(default_factory=View)
     check: dict[str, Any] | None = None  # the state of the data, as `check` gives it
     title: str = "Attribution report"
+    totals: Columns | None = None  # as stored, of all days and names; a table of paths has none
+    effects: Effects | None = None
+    summarised: Callable[[View], Summary] | None = None  # gives the summary of another view
+
+    @cached_property
+    def whole(self) -> Summary:
+        """The summary with every channel and every campaign, and no other split."""
+        if self.summarised is None:
+            return self.summary
+        return self.summary | self.summarised(replace(self.view, by="campaign", top=None))
 
     def channel_table(self) -> pl.DataFrame:
-        """One row for each channel and model."""
-        rows = []
-        for channel, figures in self.summary["channels"].items():
-            for model, credit in figures["models"].items():
-                row = {"channel": channel, "model": model}
-                row |= {name: figures[name] for name in ("touches", "spend")}
-                row |= {name: credit.get(name) for name in _FIGURES}
-                row |= {name: credit.get(name) for name in _WORDS} | {"evidence": rests_on(credit)}
-                for name, bounds in (credit.get("intervals") or {}).items():
-                    row[f"{name}_low"], row[f"{name}_high"] = bounds or (None, None)
-                rows.append(row)
-        texts = ("channel", "model", *_WORDS)
-        names = dict.fromkeys([*texts[:2], *(name for row in rows for name in row)])
-        return pl.DataFrame(rows, {n: pl.String if n in texts else pl.Float64 for n in names})
+        is_bounded = any("rest" in row for row in self.summary["channels"].values())
+        return summary_table(self.whole if is_bounded else self.summary)
+
+    def campaign_table(self) -> pl.DataFrame:
+        return summary_table(self.whole, ["campaign"])
+
+    def daily_table(self) -> pl.DataFrame:
+        """Of the view's days, and of every conversion name."""
+        if self.totals is None:
+            raise UsageError("paths have no days; replay events for a daily table")
+        table = daily_table(self.totals, self.view.default_conversion, self.effects)
+        first, last = self.view.first_day or date.min, self.view.last_day or date.max
+        return table.filter(pl.col("day").is_between(first, last))
 
     def transition_table(self) -> pl.DataFrame:
         """One row for each step that was taken. At order k, `from` is the last k channels."""

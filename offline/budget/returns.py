@@ -10,7 +10,7 @@ from touchline.models.errors import TouchlineError
 from touchline.streamer.events.event import MILLIONTHS, NOT_CHANNELS
 from touchline.streamer.namespace.fingerprint import stored_fingerprint
 from touchline.streamer.namespace.registry import Registry
-from touchline.streamer.namespace.status import live_summary
+from touchline.streamer.namespace.status import as_built, live_summary
 from touchline.streamer.settings import Settings
 from touchline.streamer.stores.connection import RedisConnection
 from touchline.streamer.stores.redis import RedisStore
@@ -51,6 +51,7 @@ class Credit(msgspec.Struct):
 class Channel(msgspec.Struct):
     models: dict[str, Credit]
     spend: _Amount = 0
+    rest: int = 0  # how many channels it stands for, in a bounded summary
 
 
 class _Days(msgspec.Struct):
@@ -68,6 +69,14 @@ class Returns(msgspec.Struct):
     days: _Days | None = None
     margin: Annotated[float, msgspec.Meta(gt=0, le=1)] = 1.0
     next_test: _Test | None = None
+
+    def __post_init__(self) -> None:
+        for name, row in self.channels.items():
+            if row.rest:
+                raise TouchlineError(
+                    f"the summary has {row.rest:,} channels summed as {name}, and a plan needs "
+                    "each one; save it again with --top all"
+                )
 
     def real_channels(self) -> dict[str, Channel]:
         return {name: row for name, row in self.channels.items() if name not in NOT_CHANNELS}
@@ -102,7 +111,7 @@ class Returns(msgspec.Struct):
                 "with --namespace, or give a summary file"
             )
         effects = Registry(connection, settings.namespace).active_effects()
-        return cls.of(live_summary(store, view, effects))
+        return cls.of(live_summary(store, view.under(as_built(settings, store)), effects))
 
     @classmethod
     def read(cls, path: Path) -> Self:

@@ -1,22 +1,24 @@
 """Summaries as metrics, for a bounded number of channels."""
 
+from dataclasses import replace
 from datetime import date, timedelta
 from typing import Any
 
-from touchline.streamer.events.event import NOT_CHANNELS
 from touchline.streamer.monitoring.metrics import BusinessMetrics
-from touchline.streamer.totals.groups import group_figures
+from touchline.streamer.totals.bounding import bounded
 from touchline.streamer.totals.labels import assumed_kind, rests_on
 from touchline.streamer.totals.summary import Summary, View
 
 TOP_CHANNELS = 20
-OTHER = "(other)"
 _WINDOW_DAYS = (7, 30)
 
 
-def windows(today: date) -> dict[str, View]:
+def windows(view: View, today: date) -> dict[str, View]:
     """The recent windows by label. Each includes `today`."""
-    return {f"{days}d": View(today - timedelta(days - 1), today) for days in _WINDOW_DAYS}
+    return {
+        f"{days}d": replace(view, first_day=today - timedelta(days - 1), last_day=today)
+        for days in _WINDOW_DAYS
+    }
 
 
 def set_window(metrics: BusinessMetrics, window: str, summary: Summary) -> None:
@@ -25,7 +27,8 @@ def set_window(metrics: BusinessMetrics, window: str, summary: Summary) -> None:
     metrics.set(metrics.break_even, 1 / summary["margin"])
     if test := summary["next_test"]:
         metrics.set(metrics.next_test, 1, window, test["channel"])
-    for channel, row in _bounded(summary["channels"]).items():
+    (channels,) = bounded([summary["channels"]], TOP_CHANNELS, summary["margin"])
+    for channel, row in channels.items():
         metrics.set(metrics.spend, row["spend"], window, channel)
         for model, credit in row["models"].items():
             _set_credit(metrics, credit, window, channel, model)
@@ -45,17 +48,3 @@ def _set_credit(metrics: BusinessMetrics, credit: dict[str, Any], *labels: str) 
         metrics.set(metrics.evidence, 1, *labels, *words)
     if verdict := credit.get("verdict"):
         metrics.set(metrics.verdict, 1, *labels, verdict)
-
-
-def _bounded(channels: dict[str, Any]) -> dict[str, Any]:
-    # A channel that is really named (other) goes in with the rest.
-    ranked = sorted(
-        channels.keys() - {*NOT_CHANNELS, OTHER},
-        key=lambda name: (-channels[name]["spend"], -channels[name]["touches"], name),
-    )
-    named = {*ranked[:TOP_CHANNELS], *NOT_CHANNELS}
-    shown = {name: row for name, row in channels.items() if name in named}
-    if rest := [row for name, row in channels.items() if name not in named]:
-        members = [(row["spend"], row["models"]) for row in rest]
-        shown[OTHER] = {"spend": sum(each for each, _ in members), "models": group_figures(members)}
-    return shown

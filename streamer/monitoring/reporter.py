@@ -17,6 +17,7 @@ from touchline.streamer.monitoring.summariser import Request, Summariser
 from touchline.streamer.monitoring.vitals import read_vitals
 from touchline.streamer.settings import Settings
 from touchline.streamer.stores.connection import RedisConnection
+from touchline.streamer.totals.view import View
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ class Reporter:
                 partitions,
                 settings.timezone,
                 wants_metrics,
-                settings.margin,
+                View().under(settings),
             )
         )
         self._sender: Sender | None = None  # its own, so that events never wait for a summary

@@ -11,7 +11,6 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from dataclasses import replace
 from multiprocessing.connection import Connection, Pipe
 from zoneinfo import ZoneInfo
 
@@ -27,7 +26,9 @@ from touchline.streamer.state.stored_totals import read_totals
 from touchline.streamer.stores.base import Store
 from touchline.streamer.stores.connection import RedisConnection
 from touchline.streamer.stores.redis import RedisStore
-from touchline.streamer.totals.summary import View, summarise
+from touchline.streamer.totals.bounding import bounded
+from touchline.streamer.totals.summary import summarise
+from touchline.streamer.totals.view import USUAL_TOP, View
 
 _NICENESS = 10
 
@@ -38,7 +39,7 @@ class Request(msgspec.Struct):
     partitions: int
     timezone: str
     wants_metrics: bool
-    margin: float
+    view: View
 
 
 class Answer(msgspec.Struct):
@@ -93,18 +94,18 @@ def answer(store: Store, registry: Registry, request: Request) -> Answer:
     stream_time = read_stream_time(store, request.partitions)
     totals = read_totals(store, request.partitions)
     effects = registry.active_effects()
-    summary = summarise(totals, View(margin=request.margin), effects)
+    summary = summarise(totals, request.view, effects)
+    (channels,) = bounded([summary["channels"]], USUAL_TOP, request.view.margin)
+    published = msgspec.json.encode(summary | {"channels": channels})
     if not request.wants_metrics:
-        return Answer(msgspec.json.encode(summary))
+        return Answer(published)
     for status, count in summary["journeys"].items():
         metrics.set(metrics.journeys, count, status)
     set_window(metrics, "all", summary)
     today = to_datetime(stream_time or 0).astimezone(ZoneInfo(request.timezone)).date()
-    for window, view in windows(today).items():
-        set_window(
-            metrics, window, summarise(totals, replace(view, margin=request.margin), effects)
-        )
-    return Answer(msgspec.json.encode(summary), metrics.render())
+    for window, view in windows(request.view, today).items():
+        set_window(metrics, window, summarise(totals, view, effects))
+    return Answer(published, metrics.render())
 
 
 class _Once(logging.Filter):

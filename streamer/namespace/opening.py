@@ -16,7 +16,6 @@ from touchline.streamer.state.position import Position
 from touchline.streamer.state.stored_totals import read_totals
 from touchline.streamer.stores.base import Fenced, Store
 from touchline.streamer.totals.keys import CONVERTED, TOUCHES
-from touchline.streamer.totals.summary import days_with_data
 
 _SHAPE_NOTES = {"lateness", "refund_window", "features", "rates"}  # beside the fingerprint's
 
@@ -67,7 +66,7 @@ def migrate(partition: Partition, wanted: Fingerprint, state: str) -> None:
         parse_duration(stored.settings[n]) for n in ("timeout", "lateness", "refund_window")
     )
     totals = read_totals(partition.fence.store, range(partition.number, partition.number + 1))
-    first_day = days_with_data(totals, (TOUCHES, CONVERTED[0])).start
+    first_day = totals.days(TOUCHES, CONVERTED[0]).start
     _store(partition, wanted, upgraded_position(partition.position, state, first_day, *durations))
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from typing import NamedTuple
 
 from touchline.models.incremental.effects import Effects
 from touchline.models.markov.chain import Chain
@@ -10,7 +10,7 @@ from touchline.streamer.kafka.admin import Admin
 from touchline.streamer.kafka.clients import KafkaUnavailable
 from touchline.streamer.namespace.fingerprint import stored_fingerprint
 from touchline.streamer.namespace.registry import Registry
-from touchline.streamer.settings import Settings
+from touchline.streamer.settings import FIXED_SETTINGS, Settings, checked_settings
 from touchline.streamer.state.erasures import ERASING, SWEEPING
 from touchline.streamer.state.partition import META, OUTBOX
 from touchline.streamer.state.position import Position
@@ -18,12 +18,21 @@ from touchline.streamer.state.stored_totals import read_totals
 from touchline.streamer.stores.base import Snapshot, Store
 from touchline.streamer.stores.connection import RedisConnection
 from touchline.streamer.stores.redis import RedisStore
+from touchline.streamer.totals.columns import Columns
 from touchline.streamer.totals.summary import Summary, View, summarise, summarise_with_chain
 from touchline.streamer.totals.unseen import with_lead_in
 
 log = logging.getLogger(__name__)
 
 _OWED = (OUTBOX, ERASING, SWEEPING)
+
+
+class Reading(NamedTuple):
+    summary: Summary
+    chain: Chain | None
+    view: View  # under the namespace's settings
+    totals: Columns
+    effects: Effects | None
 
 
 class StatusReader:
@@ -38,16 +47,17 @@ class StatusReader:
         if stored_fingerprint(self._store) is None:
             log.warning("no worker has run in the namespace %r yet", settings.namespace)
 
-    def read(self, view: View) -> tuple[Summary, Chain | None]:
-        """The summary, whose `lag` is None while Kafka is out of reach, and its Markov chain."""
-        view = replace(view, margin=self._settings.margin)
+    def read(self, view: View, all_days: bool = False) -> Reading:
+        """The summary's `lag` is None while Kafka is out of reach."""
+        view = view.under(as_built(self._settings, self._store))
         # Before the totals, so that those hold all that the lag counts as read.
         progress = _progress(self._store, partitions := _partitions(self._store))
         with ThreadPoolExecutor(1) as meanwhile:
             lag = meanwhile.submit(self._ask_lag, progress)
-            totals = read_totals(self._store, partitions, with_lead_in(view.days))
-            summary, chain = summarise_with_chain(totals, view, self._registry.active_effects())
-            return summary | {"lag": lag.result()}, chain
+            totals = read_totals(self._store, partitions, None if all_days else _days_read(view))
+            effects = self._registry.active_effects()
+            summary, chain = summarise_with_chain(totals, view, effects)
+            return Reading(summary | {"lag": lag.result()}, chain, view, totals, effects)
 
     def _ask_lag(self, progress: list[Snapshot]) -> int | None:
         try:
@@ -60,8 +70,22 @@ class StatusReader:
 
 
 def live_summary(store: Store, view: View | None = None, effects: Effects | None = None) -> Summary:
-    days = with_lead_in(view.days) if view else None
-    return summarise(read_totals(store, _partitions(store), days), view, effects)
+    view = view or View()
+    return summarise(read_totals(store, _partitions(store), _days_read(view)), view, effects)
+
+
+def as_built(settings: Settings, store: Store) -> Settings:
+    """With the fixed settings that the workers have, whatever the reader's own are."""
+    if (fingerprint := stored_fingerprint(store)) is None:
+        return settings
+    fixed = checked_settings(fingerprint.settings)
+    return settings.model_copy(update={name: getattr(fixed, name) for name in FIXED_SETTINGS})
+
+
+def _days_read(view: View) -> range | None:
+    """All days, where the summary speaks of the whole history."""
+    is_wide = view.compare or view.on_touch_day or view.conversion
+    return None if is_wide else with_lead_in(view.days)
 
 
 def read_stream_time(store: Store, partitions: int) -> int | None:

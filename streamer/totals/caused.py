@@ -11,8 +11,9 @@ from touchline.models.journeys import Floats
 from touchline.models.metrics import around
 from touchline.streamer.events.event import BASELINE, MILLIONTHS, NOT_CHANNELS, WHOLE
 from touchline.streamer.totals import keys as kinds
-from touchline.streamer.totals.channel_rows import NO_CAMPAIGN, Figures
+from touchline.streamer.totals.channel_rows import Figures
 from touchline.streamer.totals.columns import Columns
+from touchline.streamer.totals.credits import NO_CAMPAIGN
 from touchline.streamer.totals.rows import FIRST_NAME
 from touchline.streamer.totals.unseen import Unseen
 from touchline.streamer.totals.verdicts import has_value

@@ -1,53 +1,92 @@
-"""Each channel's touches, spend and credit, whole or by campaign or day."""
+"""Each channel's touches, spend and credit, and the parts that it is split into."""
 
-from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from touchline.streamer.events.event import MILLIONTHS, UNATTRIBUTED, UNSCORED, WHOLE
+import numpy as np
+
+from touchline.streamer.events.event import MILLIONTHS, WHOLE
 from touchline.streamer.events.times import day_name
 from touchline.streamer.totals import keys as kinds
 from touchline.streamer.totals.columns import Columns
+from touchline.streamer.totals.credits import CAMPAIGN, CHANNEL, MODEL, OF_CAMPAIGNS
 from touchline.streamer.totals.figures import returns
 from touchline.streamer.totals.keys import Key
-from touchline.streamer.totals.rows import DAY, FIRST_NAME
-
-_CHANNEL, _CAMPAIGN, _MODEL = range(FIRST_NAME, FIRST_NAME + 3)  # places in keys
-_PARTS = {"channel": (), "campaign": (_CAMPAIGN,), "day": (DAY,)}
-NO_CAMPAIGN = "(none)"
+from touchline.streamer.totals.rows import DAY
+from touchline.streamer.totals.view import PERIODS
 
 Figures = dict[str, Any]
+Channels = dict[str, Figures]
+
+# For each period: what takes days to its first, and how much of that day's name is its label.
+_STARTS = {
+    "day": (lambda days: days, 10),
+    "week": (lambda days: days - (days + 3) % 7, 10),  # day 0 was a Thursday
+    "month": (lambda days: days.astype("M8[D]").astype("M8[M]").astype("M8[D]").view(np.int64), 7),
+}
 
 
-def channel_rows(totals: Columns, models: list[str], by: str) -> dict[str, Figures]:
-    channels = {name: figures for (name,), figures in _figures(totals, models, "channel").items()}
-    if by != "channel":
-        named = day_name if by == "day" else str
-        parts = _figures(totals, models, by)
-        labels = {part: named(part) for part in {part for _, part in parts}}
-        for (channel, part), figures in parts.items():
-            if channel not in channels:  # its parts cancel out
-                channels[channel] = _without_credit(0, 0, models)
-            channels[channel].setdefault(f"{by}s", {})[labels[part]] = figures
-    return channels
+def rows_at(channels: Channels, splits: Sequence[str] = ()) -> Iterator[tuple[Key, Figures]]:
+    """The rows that lie under these splits, each with its channel's name and its parts' labels."""
+    if not splits:
+        yield from (((name,), row) for name, row in channels.items())
+        return
+    for path, row in rows_at(channels, splits[:-1]):
+        for label, part in row.get(f"{splits[-1]}s", {}).items():
+            yield (*path, label), part
 
 
-def _figures(totals: Columns, models: list[str], by: str) -> dict[Key, Figures]:
-    """In the order of their keys: a channel, and a day or a campaign if `by` names one."""
-    places = _CHANNEL, *_PARTS[by]
+def row_at(channels: Channels, splits: Sequence[str], path: Key, models: Sequence[str]) -> Figures:
+    """One that is missing is added, with no figures."""
+    if (row := channels.get(path[0])) is None:
+        known = next(iter(channels.values()))["models"] if channels else models
+        row = channels[path[0]] = without_credit(0, 0, list(known))
+    for split, label in zip(splits, path[1:], strict=True):
+        parts = row.setdefault(f"{split}s", {})
+        row = parts.get(label) or parts.setdefault(label, without_credit(0, 0, models))
+    return row
+
+
+def add_rows(channels: Channels, totals: Columns, models: list[str], splits: Sequence[str]) -> None:
+    """Add the rows under the last split; with no split, the channels. `totals` are completed."""
+    for path, figures in _figures(totals, models, splits).items():
+        if splits:
+            parent = row_at(channels, splits[:-1], path[:-1], models)  # its parts may cancel out
+            parent.setdefault(f"{splits[-1]}s", {})[path[-1]] = figures
+        else:
+            channels[path[0]] = figures
+
+
+def add_customers(
+    channels: Channels, totals: Mapping[str, Columns], models: list[str], splits: Sequence[str]
+) -> None:
+    """Split the rows under `splits` by customer.
+
+    Spend reaches both kinds and cannot be divided, so neither has a return. What a new customer
+    costs is the row's whole spend over the new ones that it is credited with.
+    """
+    for customer, own in totals.items():
+        found = _figures(own.only(*kinds.CREDIT), models, splits)
+        for path, row in rows_at(channels, splits):
+            part = found.get(path) or without_credit(0, 0, models)
+            for model, credit in part["models"].items():
+                has_cost = customer == "new" and row["models"][model]["cpa"] is not None
+                count = credit["conversions"]
+                credit["cpa"] = row["spend"] / count if has_cost and count else None
+            row.setdefault("customers", {})[customer] = part | {"touches": None, "spend": None}
+
+
+def _figures(totals: Columns, models: list[str], splits: Sequence[str]) -> dict[Key, Figures]:
+    """In the order of their keys: a channel, and a label for each split."""
+    places = CHANNEL, *(DAY if each in PERIODS else CAMPAIGN for each in splits)
+    start, length = _STARTS[splits[-1] if DAY in places else "day"]
+    if DAY in places:
+        totals = totals.rekeyed(OF_CAMPAIGNS, DAY, lambda keys: start(keys[DAY]))  # type: ignore[no-untyped-call]
     touches, spend = (totals.sums(kind, *places) for kind in (kinds.TOUCHES, kinds.SPEND))
-    counts, values = (totals.sums(kind, *places, _MODEL) for kind in kinds.CREDIT)
-    for credit, converted, scored in zip(
-        (counts, values), kinds.CONVERTED, kinds.SCORED, strict=True
-    ):
-        for (channel, day, model), rest in _the_rest(totals, converted, scored, models).items():
-            part = {"channel": (), "campaign": ("",), "day": (day,)}[by]
-            credit[channel, *part, model] = credit.get((channel, *part, model), 0) + rest * WHOLE
-    if by == "campaign":
-        touches, spend, counts, values = map(_named_campaigns, (touches, spend, counts, values))
-
+    counts, values = (totals.sums(kind, *places, MODEL) for kind in kinds.CREDIT)
     credited = counts | values
     rows = {
-        row: _without_credit(touches.get(row, 0), spend.get(row, 0), models)
+        row: without_credit(touches.get(row, 0), spend.get(row, 0), models)
         for row in sorted({*touches, *spend, *[key[:-1] for key in credited]})
     }
     for key in credited:
@@ -58,26 +97,12 @@ def _figures(totals: Columns, models: list[str], by: str) -> dict[Key, Figures]:
                 round(values.get(key, 0) / (WHOLE * MILLIONTHS), 9),
                 figures["spend"],
             )
-    return rows
+    if DAY not in places:
+        return rows
+    labels = {day: day_name(day)[:length] for day in {row[-1] for row in rows}}
+    return {(*row[:-1], labels[row[-1]]): figures for row, figures in rows.items()}
 
 
-def _the_rest(totals: Columns, converted: str, scored: str, models: list[str]) -> dict[Key, int]:
-    """By channel, day and model: the conversions without touches, and those a model never saw."""
-    seen, rests = totals.sums(scored, DAY, FIRST_NAME), {}
-    for (day, had_touches), amount in totals.sums(converted, DAY, FIRST_NAME).items():
-        for model in models:
-            if rest := amount - seen.get((day, model), 0) if had_touches else amount:
-                rests[UNSCORED if had_touches else UNATTRIBUTED, day, model] = rest
-    return rests
-
-
-def _named_campaigns(sums: dict[Key, int]) -> dict[Key, int]:
-    named: dict[Key, int] = defaultdict(int)
-    for key, amount in sums.items():
-        named[key if key[1] else (key[0], NO_CAMPAIGN, *key[2:])] += amount
-    return named
-
-
-def _without_credit(touches: int, millionths: int, models: list[str]) -> Figures:
+def without_credit(touches: int, millionths: int, models: Sequence[str]) -> Figures:
     nothing = returns(0.0, 0.0, spend := millionths / MILLIONTHS)
     return {"touches": touches, "spend": spend, "models": {name: nothing.copy() for name in models}}

@@ -12,6 +12,9 @@ from touchline.streamer.totals import keys
 from touchline.streamer.totals.keys import EVENTS, REJECTS, Key, Totals
 from touchline.streamer.totals.rows import DAY, FIRST_NAME, KIND, Rows
 
+Customer = Literal["new", "returning"]
+CUSTOMER_KINDS: tuple[Customer, ...] = "new", "returning"
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -38,7 +41,7 @@ class Columns:
     def select(
         self,
         conversion: str | None = None,
-        customers: Literal["new", "returning"] | None = None,
+        customers: Customer | None = None,
         on_touch_day: bool = False,
     ) -> Self:
         """Totals as they are stored, put together for one name. None is the default name."""
@@ -59,6 +62,10 @@ class Columns:
     def other_conversions(self) -> list[str]:
         """The names, beside the default, of which there has been a conversion."""
         return sorted({name for stored in self.kinds if (name := keys.parts_in(stored)[2])})
+
+    def only(self, *of_kinds: str) -> Self:
+        kept = {k: rows for k, rows in self.kinds.items() if keys.parts_in(k)[0] in of_kinds}
+        return replace(self, kinds=kept)
 
     def within(self, days: range) -> Self:
         """Keep only these days. The counters of events and rejects have no day, and all stay."""

@@ -47,8 +47,8 @@ def _of_name(totals: Columns, name: str | None, effects: Effects | None) -> pl.D
     totals, credits = totals.naming(*completed(plain, models).names), {}
     totals = totals.naming(*models, *(unseen.names() if unseen else ()))
     for suffix, on_touch_day in (("", False), ("_on_touch_day", True)):
-        for prefix, customers in (("", None), ("new_", "new")):
-            own = totals.select(name, "new" if customers else None, on_touch_day)
+        for prefix in ("", "new_"):
+            own = totals.select(name, "new" if prefix else None, on_touch_day)
             own = unseen.moved(own, on_touch_day, by_campaign=True) if unseen else own
             own = completed(own, models)
             for measure, (kind, unit) in _CREDITS.items():

@@ -6,7 +6,9 @@ from typing import Any
 from touchline.streamer.totals.figures import returns
 
 
-def group_figures(members: Sequence[tuple[float, dict[str, Any]]]) -> dict[str, Any]:
+def group_figures(
+    members: Sequence[tuple[float, dict[str, Any]]], margin: float = 1
+) -> dict[str, Any]:
     """The figures by model, from each member's spend and figures by model.
 
     Ratios come from the sums of the members that spend. If one of those has no return, the group
@@ -18,6 +20,8 @@ def group_figures(members: Sequence[tuple[float, dict[str, Any]]]) -> dict[str, 
         is_judged = all(models[model]["roas"] is not None for models in paid)
         ratios = returns(*_sums(paid, model), spend)
         ratios = ratios if is_judged else dict.fromkeys(ratios)
+        if ratios["roas"] is not None:
+            ratios["roi"] = ratios["roas"] * margin - 1
         conversions, value = _sums([models for _, models in members], model)
         figures[model] = ratios | {"conversions": conversions, "value": value}
     return figures

@@ -1,53 +1,33 @@
 """The summary: totals turned into each channel's credit and return under each model."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import date
-from typing import Any, Literal
+from typing import Any
 
-import numpy as np
-
-from touchline.models.catalog import in_order
+from touchline.models.errors import some
 from touchline.models.incremental.effects import Effects
-from touchline.models.markov.chain import Chain, ChainTooLarge
-from touchline.models.rules import RULE_MODELS
+from touchline.models.markov.chain import Chain
 from touchline.streamer.events.event import MILLIONTHS
 from touchline.streamer.events.feed import SCHEMA
-from touchline.streamer.events.times import NEVER, day_name, day_number
+from touchline.streamer.events.times import day_name
 from touchline.streamer.totals import keys as kinds
-from touchline.streamer.totals.caused import describe_causes
-from touchline.streamer.totals.channel_rows import channel_rows
+from touchline.streamer.totals.bounding import bounded
+from touchline.streamer.totals.channel_rows import Channels, row_at, rows_at
 from touchline.streamer.totals.columns import Columns
-from touchline.streamer.totals.figures import Order, add_markov, at_order
-from touchline.streamer.totals.keys import Key, Totals
-from touchline.streamer.totals.rows import DAY, FIRST_NAME, Rows
-from touchline.streamer.totals.spend import spend_within, without_old_exports
-from touchline.streamer.totals.unseen import Unseen
-from touchline.streamer.totals.verdicts import has_value, judge
+from touchline.streamer.totals.conversions import (
+    by_customer,
+    conversions_by_name,
+    require_conversion,
+)
+from touchline.streamer.totals.keys import Totals
+from touchline.streamer.totals.period import EVENT_KINDS, AddModels, Period
+from touchline.streamer.totals.rows import DAY, FIRST_NAME
+from touchline.streamer.totals.spend import warn_of_left_out, without_old_exports
+from touchline.streamer.totals.view import View as View
 
 log = logging.getLogger(__name__)
 
 Summary = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class View:
-    """Which days a summary covers, both ends included, and how it splits each channel."""
-
-    first_day: date | None = None
-    last_day: date | None = None
-    by: Literal["channel", "campaign", "day"] = "channel"
-    order: Order | None = None  # of the Markov chain, if not the one that it was counted at
-    margin: float = 1.0  # the share of a conversion's value that is profit
-    conversion: str | None = None  # its name, if it is not the default
-    customers: Literal["new", "returning"] | None = None
-    on_touch_day: bool = False  # whether credit counts on the touch's day, not the conversion's
-
-    @property
-    def days(self) -> range:
-        first = day_number(self.first_day) if self.first_day else -NEVER
-        return range(first, day_number(self.last_day) + 1 if self.last_day else NEVER)
 
 
 def summarise(
@@ -57,41 +37,58 @@ def summarise(
 
 
 def summarise_with_chain(
-    totals: Totals | Columns, view: View, effects: Effects | None = None
+    totals: Totals | Columns,
+    view: View,
+    effects: Effects | None = None,
+    more: AddModels | None = None,
 ) -> tuple[Summary, Chain | None]:
     """`effects` are those of the model that scores. A chain that is too large is left out."""
-    totals = Columns.of(totals) if isinstance(totals, Totals) else totals
-    totals = totals.select(view.conversion, view.customers, view.on_touch_day)
-    totals = without_old_exports(totals)
-    shown = totals.within(view.days)
-    shown, spend_left_out = spend_within(shown, _days_of_spend(shown, view))
+    totals = without_old_exports(Columns.of(totals) if isinstance(totals, Totals) else totals)
+    require_conversion(totals, view)
+    periods = [now := Period(totals, view, effects, more)]
+    history = range(0)
+    if view.compare or view.on_touch_day:
+        history = totals.only(*EVENT_KINDS).select(view.conversion).days(*EVENT_KINDS)
+    if view.compare:
+        newest = date.fromisoformat(day_name(history.stop - 1))
+        periods.append(before := Period(totals, view.before(newest), effects))
+        for splits in ((), ("campaign",)):  # what has stopped since must show too
+            for path, _ in rows_at(before.channels, splits):
+                row_at(now.channels, splits, path, now.models)
+    shown = bounded([each.channels for each in periods], view.top, view.margin)
+    for period, channels in zip(periods, shown, strict=True):
+        period.split(channels)
 
-    def by_name(kind: str) -> dict[Any, int]:
-        return {name: amount for (name,), amount in shown.sums(kind, FIRST_NAME).items()}
+    summary = _counts(now.shown) | {
+        "conversion": view.conversion or view.default_conversion,
+        "conversion_names": conversions_by_name(totals, view),
+        "currency": view.currency,
+        "credit_day": "touch" if view.on_touch_day else "conversion",
+        "markov_order": now.chain and now.chain.order,
+        "days": _span(now.shown.days(kinds.TOUCHES, kinds.SPEND, kinds.CONVERTED[0])),
+        "spend_left_out": now.spend_left_out,
+        "margin": view.margin,
+        "next_test": now.next_test,
+    }
+    summary |= _figures(totals, now, shown[0], history)
+    if view.compare:
+        asked = range(before.view.days.start, view.days.stop if view.last_day else history.stop)
+        summary["previous"] = {
+            "days": _span(before.view.days),
+            "history": _span(history),
+            "is_covered": asked.start in history
+            and max(asked.stop - 1, view.days.start) in history,
+        } | _figures(totals, before, shown[1], history)
+    return summary, now.chain
 
-    models = in_order({*RULE_MODELS, *by_name(kinds.SCORED[0])})
-    days, unseen = days_with_data(shown), Unseen.within(totals, effects, view.days)
-    if unseen:
-        shown = unseen.moved(shown, False, view.by == "campaign")
-    channels = channel_rows(shown, models, view.by)
-    count, value = map(by_name, kinds.CONVERTED)
-    touched, untouched = (
-        (count.get(had, 0), value.get(had, 0) / MILLIONTHS) for had in (True, False)
+
+def _counts(shown: Columns) -> Summary:
+    events, rejects, journeys = (
+        {name: amount for (name,), amount in shown.sums(kind, FIRST_NAME).items()}
+        for kind in (kinds.EVENTS, kinds.REJECTS, kinds.JOURNEYS)
     )
-    chain: Chain | None
-    try:
-        add_markov(channels, chain := at_order(_chain(shown), view.order), touched, untouched)
-    except ChainTooLarge as refusal:
-        log.warning("markov is left out: %s", refusal)
-        chain = None
-
-    next_test = describe_causes(channels, shown, unseen, view.margin) if unseen else None
-    conversions, worth = sum(count.values()), sum(value.values()) / MILLIONTHS
-    judge(channels, view.margin, has_value(conversions, worth))
-
-    events, rejects, journeys = map(by_name, (kinds.EVENTS, kinds.REJECTS, kinds.JOURNEYS))
     copies = events.get("copies", 0)
-    summary = {
+    return {
         "schema": SCHEMA,
         "events": {
             "accepted": events.get("accepted", 0) + events.get("moved", 0) - copies,
@@ -100,52 +97,45 @@ def summarise_with_chain(
         },
         "rejects": dict(sorted(rejects.items())),
         "journeys": {name: journeys.get(name, 0) for name in ("converted", "timed_out", "open")},
-        "conversions": conversions,
-        "value": worth,
-        "markov_order": chain and chain.order,
-        "days": {"from": day_name(days[0]), "to": day_name(days[-1]), "count": len(days)}
-        if days
-        else None,
-        "spend_left_out": spend_left_out,
-        "margin": view.margin,
-        "next_test": next_test,
-        "channels": channels,
     }
-    return summary, chain
+
+
+def _figures(totals: Columns, period: Period, channels: Channels, history: range) -> Summary:
+    view, spend = period.view, sum(period.shown.sums(kinds.SPEND, DAY).values()) / MILLIONTHS
+    figures: Summary = {"conversions": period.conversions, "value": period.value}
+    figures["customers"] = by_customer(totals, view, spend)
+    if view.on_touch_day:  # a touch can earn credit for as long as its journey may be open
+        young = max(history.stop - 1 - view.days_to_mature, view.days.start, history.start)
+        figures["immature_from"] = day_name(young) if history and young in view.days else None
+    return figures | {"channels": channels}
+
+
+def _span(days: range) -> dict[str, Any] | None:
+    if not days:
+        return None
+    return {"from": day_name(days[0]), "to": day_name(days[-1]), "count": len(days)}
+
+
+def warn_of_gaps(summary: Summary) -> None:
+    """Of what a reader of the figures alone would take for a result."""
+    warn_of_left_out(summary["spend_left_out"])
+    if not summary["conversions"] and any((names := summary["conversion_names"]).values()):
+        log.warning(
+            "there is no conversion named %r in these days, but there are %s; choose one with "
+            "--conversion",
+            summary["conversion"],
+            some(f"{count:,} named {name!r}" for name, count in names.items() if count),
+        )
+    if (previous := summary.get("previous")) and not previous["is_covered"]:
+        history = previous["history"]
+        log.warning(
+            "the history does not cover both periods, so the comparison is not like for like: %s",
+            f"its events run from {history['from']} to {history['to']}"
+            if history
+            else "it is empty",
+        )
 
 
 def describe_rejects(totals: Columns) -> str:
     counts = sorted(totals.sums(kinds.REJECTS, FIRST_NAME).items())
     return ", ".join(f"{count:,} {reason}" for (reason,), count in counts)
-
-
-def days_with_data(
-    totals: Columns, of_kinds: Sequence[str] = (kinds.TOUCHES, kinds.SPEND, kinds.CONVERTED[0])
-) -> range:
-    days = [day for kind in of_kinds for (day,) in totals.sums(kind, DAY)]
-    return range(min(days), max(days) + 1) if days else range(0)
-
-
-def _days_of_spend(shown: Columns, view: View) -> range:
-    """No return can be set against spend from before or after the events, unless that is asked."""
-    events = kinds.TOUCHES, kinds.ABSORBED, kinds.CONVERTED[0]
-    covered = days_with_data(shown, events) or view.days
-    first = view.days if view.first_day else covered
-    return range(first.start, (view.days if view.last_day else covered).stop)
-
-
-def _chain(totals: Columns) -> Chain:
-    steps, exits, worth = map(totals.without_days, (kinds.STEPS, *kinds.EXITS))
-
-    def states(rows: Rows) -> Iterator[Key]:
-        return zip(*rows.keys[FIRST_NAME:].tolist(), strict=True)
-
-    values = dict(zip(states(worth), worth.amounts(), strict=True))
-    return Chain.from_codes(
-        totals.names,
-        steps.keys[FIRST_NAME:],
-        steps.floats(),
-        exits.keys[FIRST_NAME:],
-        exits.floats(),
-        np.array([values.get(state, 0) for state in states(exits)], float),
-    )

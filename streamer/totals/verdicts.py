@@ -1,10 +1,13 @@
 """Which returns can be given at all, where break-even lies, and what pays back."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from math import isclose
 from typing import Any, Literal
 
 from touchline.models.catalog import CAUSAL_MODEL
 from touchline.streamer.events.event import NOT_CHANNELS, UNSCORED
+from touchline.streamer.totals.channel_rows import rows_at
 
 Verdict = Literal["pays_back", "unclear", "loses"]
 Rows = dict[str, dict[str, Any]]  # a summary's channels
@@ -14,17 +17,6 @@ MOST_UNSCORED = 0.02  # of the conversions. With more, a model's credit is too l
 def judge(channels: Rows, margin: float, is_valued: bool) -> None:
     """Set each `roi` at the margin, blank the returns that would mislead, and give verdicts."""
     partial = partial_models(channels)
-    days = (
-        {day for row in channels.values() for day in row.get("days", ())}
-        if UNSCORED in channels
-        else ()
-    )
-    partial_by_day = {
-        day: partial_models(
-            {n: r["days"][day] for n, r in channels.items() if day in r.get("days", ())}
-        )
-        for day in days
-    }
     for name, row in channels.items():
         for part in (row, *row.get("campaigns", {}).values()):
             _set_returns(part, partial, margin)
@@ -32,8 +24,23 @@ def judge(channels: Rows, margin: float, is_valued: bool) -> None:
                 figures.setdefault("evidence", "timing")  # all that a model of format 1 knew
                 is_judged = is_valued and "intervals" in figures
                 figures["verdict"] = verdict(figures, margin) if is_judged else None
-        for day, part in row.get("days", {}).items():
-            _set_returns(part, partial_by_day.get(day, []), margin)
+
+
+def judge_periods(channels: Rows, splits: Sequence[str], margin: float) -> None:
+    """Likewise for the days, weeks or months, which are the last of `splits`."""
+    by_period: dict[str, dict[Any, Any]] = defaultdict(dict)
+    for path, part in rows_at(channels, splits) if UNSCORED in channels else ():
+        by_period[path[-1]][UNSCORED if path[0] == UNSCORED else path] = part
+    partial = {period: partial_models(rows) for period, rows in by_period.items()}
+    for _, row in rows_at(channels, splits[:-1]):
+        ours = row["models"].get(CAUSAL_MODEL, {})
+        blank = [CAUSAL_MODEL] * (
+            "kind" in ours and not ours["conversions"] and ours["roas"] is None
+        )
+        if "rest" in row:  # it would set what unpaid members earn against the others' spend
+            blank = list(row["models"])
+        for period, part in row.get(f"{splits[-1]}s", {}).items():
+            _set_returns(part, [*blank, *partial.get(period, ())], margin)
 
 
 def has_value(conversions: float, value: float) -> bool:

@@ -89,4 +89,4 @@ def test_channel_names_stay_text_in_the_table(touchline):
     events = [event("a", 0, "[red]a\x1b[2J\nb", cost=2), event("o", 1, value=5)]
     table = touchline("replay", write_events("e.jsonl", events)).out
     (row,) = [line for line in table.splitlines() if "red" in line]
-    assert row.split() == [r"[red]a\x1b[2J\nb", "1", "2.00", "1.0", "+150%", "1.0", "+150%"]
+    assert row.split() == [r"[red]a\x1b[2J\nb", "1", "2.00", "1.0", "2.50", "1.0", "2.50"]

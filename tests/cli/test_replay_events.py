@@ -60,7 +60,7 @@ def test_several_processes_write_the_same_files(touchline, monkeypatch, erases):
         return texts | {"rejects.jsonl": re.sub("its arrival at [^;]*", "", texts["rejects.jsonl"])}
 
     alone = written(1)
-    assert len(alone) == 7
+    assert len(alone) == 10
     assert all(alone.values())
     for module in (files_history, replay):
         monkeypatch.setattr(module, "LARGE", 10)

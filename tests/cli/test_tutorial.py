@@ -47,8 +47,8 @@ def test_the_tutorial_reaches_its_decision(touchline, monkeypatch):
 
     last_touch, untested, tested = tables
     assert " 0 rejected" in last_touch
-    assert re.search(r"-\d+%$", row(last_touch, "Paid Social"))
-    assert re.search(r"\+\d+%$", row(last_touch, "Brand Search"))
+    assert float(row(last_touch, "Paid Social").split()[-1]) < 1 / 0.6
+    assert float(row(last_touch, "Brand Search").split()[-1]) > 1 / 0.6
     assert re.search(r"spend +loses", row(untested, "TV"))
     assert re.search(r"prior +-", row(untested, "Brand Search"))
     assert re.search(r"experiment +pays back", row(tested, "Paid Social"))

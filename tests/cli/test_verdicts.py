@@ -31,25 +31,25 @@ def printed(capsys):
 def test_each_figure_says_what_it_rests_on_and_a_prior_gets_no_verdict(printed):
     text = printed(judged_summary())
     rows = {name: row[-5:] for name, row in cells(text).items()}
-    assert rows["social"] == ["+200%", "+150 to +250%", "experiment", "pays back", "prospecting"]
-    assert rows["tv"] == ["-60%", "-90 to -20%", "spend", "loses", "awareness"]
-    assert rows["coupons"] == ["+800%", "+400 to +1,100%", "prior", "-", "harvesting"]
+    assert rows["social"] == ["3.00", "2.50 to 3.50", "experiment", "pays back", "prospecting"]
+    assert rows["tv"] == ["0.40", "0.10 to 0.80", "spend", "loses", "awareness"]
+    assert rows["coupons"] == ["9.00", "5.00 to 12.00", "prior", "-", "harvesting"]
     assert rows["podcast"] == ["-", "-", "prior", "-", "new"]
     assert rows["direct"] == ["-", "-", "-", "-", "unpaid"]
     assert "next test: a holdout of coupons" in text
     assert "margin" not in text and "90% from" not in text
 
 
-def test_the_margin_moves_the_return_its_interval_and_the_verdict(printed):
+def test_the_margin_moves_break_even_and_the_verdict(printed):
     text = printed(judged_summary(margin=0.5))
-    assert cells(text)["search"][-5:-1] == ["-25%", "-40 to -10%", "timing", "loses"]
-    assert "margin: 50%, so ROI is 0 at 2.00" in text
+    assert cells(text)["search"][-5:-1] == ["1.50", "1.20 to 1.80", "timing", "loses"]
+    assert "margin: 50%, so a ROAS of 2.00 breaks even" in text
 
 
 def test_what_cannot_be_judged_is_no_loss(printed):
     assert cells(printed(judged_summary(), ["last_touch"]))["tv"] == ["0", "100.00", "0.0", "-"]
     text = printed(judged_summary(unscored=900))
-    assert cells(text)["social"][3:] == ["+260%", "30.0", "-", "-", "experiment", "prospecting"]
+    assert cells(text)["social"][3:] == ["3.60", "30.0", "-", "-", "experiment", "prospecting"]
     assert "no returns under incremental" in text
 
 
@@ -81,4 +81,4 @@ def test_a_replay_fits_a_terminal_and_adds_rows_only_for_intervals(touchline):
         re.split(" {2,}", line.strip()) for line in text.split("\nDirect")[0].splitlines()
     )
     assert (start[0], end[0]) == ("90% from", "90% to")
-    assert f"{start[-1].rstrip('%')} to {end[-1]}" in last_channel
+    assert f"{start[-1]} to {end[-1]}" in last_channel

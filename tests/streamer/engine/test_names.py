@@ -67,12 +67,12 @@ def test_customers_and_touch_days_equal_a_recomputation(seed):
             day = str(datetime.fromtimestamp(touch["timestamp"], UTC).date())
             own[touch.get("channel", "(unattributed)"), day] += share * value_of(journey.conversion)
     for customers, credits in wanted.items():
-        rows = driver.summary(customers=customers, on_touch_day=True, by="day")["channels"]
+        rows = driver.summary(on_touch_day=True, by=("day", "customer"))["channels"]
         found = {
             (channel, day): value
             for channel, row in rows.items()
             for day, figures in row.get("days", {}).items()
-            if (value := figures["models"]["linear"]["value"])
+            if (value := figures["customers"][customers]["models"]["linear"]["value"])
         }
         assert found == pytest.approx(+credits, abs=1e-6)
     assert Counter(r["conversion"]["customer"] for r in driver.standing())["new"] == len(buyers)
@@ -94,7 +94,7 @@ def test_a_customer_stays_returning_after_the_first_order_is_dropped():
     driver = Driver().send(event("o1", 0, value=5), event("o2", 300, value=9))
     driver.send(event("e", 440, "tv", user="other")).settle(trusting=True)
     driver.send(event("r", 440, type="refund", conversion_id="o2", value=4))
-    assert [driver.summary(customers=each)["value"] for each in ("new", "returning")] == [5, 5]
+    assert [each["value"] for each in driver.summary()["customers"].values()] == [5, 5]
 
 
 def test_one_order_id_under_two_names_is_two_conversions():
