@@ -8,7 +8,7 @@ WORKDIR /source
 # Dependencies first, so that a change to the code does not fetch them again.
 COPY pyproject.toml ./
 RUN if [ "$TORCH" = cpu ]; then export UV_TORCH_BACKEND=cpu; fi \
-    && uv pip install --requirements pyproject.toml
+    && uv pip install --requirements pyproject.toml --extra postgres
 COPY . .
 RUN uv pip install --no-deps .
 

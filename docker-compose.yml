@@ -7,7 +7,7 @@ x-touchline: &touchline
   restart: unless-stopped
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  environment:
+  environment: &settings
     TOUCHLINE_KAFKA: kafka:19092
     TOUCHLINE_REDIS: redis://redis:6379
     TOUCHLINE_FEATURES: device,segment
@@ -83,7 +83,7 @@ services:
     stop_grace_period: 30s
     depends_on:
       retrainer: { condition: service_healthy }
-    healthcheck:
+    healthcheck: &ready
       test:
         - CMD
         - python
@@ -91,6 +91,34 @@ services:
         - "from urllib.request import urlopen; urlopen('http://127.0.0.1:9464/readyz', timeout=5)"
       interval: 10s
       start_period: 2m
+
+  # These two start only with `docker compose --profile postgres up`.
+  postgres:
+    image: postgres:18.0-alpine3.22
+    profiles: [postgres]
+    restart: unless-stopped
+    ports: ["127.0.0.1:5432:5432"]
+    volumes: ["postgres:/var/lib/postgresql"]
+    environment:
+      POSTGRES_USER: touchline
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-}  # there is no default: it will not start without
+    healthcheck:
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, touchline]
+      interval: 5s
+      start_period: 1m
+
+  sink:
+    <<: *touchline
+    profiles: [postgres]
+    command: [touchline, sink]
+    environment:
+      <<: *settings
+      TOUCHLINE_POSTGRES: postgresql://touchline@postgres/touchline
+      PGPASSWORD: ${POSTGRES_PASSWORD:-}
+    depends_on:
+      postgres: { condition: service_healthy }
+      worker: { condition: service_healthy }
+    healthcheck: *ready
 
   prometheus:
     image: prom/prometheus:v3.5.0
@@ -131,4 +159,5 @@ volumes:
   kafka:
   redis:
   traffic:
+  postgres:
   prometheus:

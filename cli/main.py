@@ -18,6 +18,7 @@ from touchline.cli import (
     models,
     paths,
     simulation,
+    sink,
     status,
 )
 from touchline.cli.text import printable
@@ -36,6 +37,7 @@ for command in (
     live.run,
     live.send,
     ingest.ingest,
+    sink.sink,
     status.status,
     live.record,
     checking.check,

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from glob import glob
 from pathlib import Path
 
 
@@ -49,17 +50,19 @@ def find_or_install(
     conda: str | None = None,
     is_suitable: Callable[[str], bool] = lambda path: True,
     unpack: bool = False,
+    also_in: str = "",
 ) -> str:
     """Returns the path of `program`, from PATH or else from the named package.
 
     conda-forge is tried first, since it installs into the cache and leaves the system alone.
     Debian's package is installed only by root: nothing here asks for a password. With `unpack`
     it is only unpacked into the cache, for a package that would start a server of its own.
+    `also_in` is a pattern of folders that the package uses, and that are not on PATH.
     """
     prefix = cache_directory() / "programs" / program
 
     def find() -> str | None:
-        folders = (None, prefix / "bin", prefix / "usr/bin")
+        folders = (None, prefix / "bin", prefix / "usr/bin", *glob(also_in))  # noqa: PTH207
         candidates = (shutil.which(program, path=folder) for folder in folders)
         return next((path for path in candidates if path and is_suitable(path)), None)
 

@@ -203,6 +203,7 @@ class Settings(BaseModel):
 
     kafka: str = Field(default="127.0.0.1:9092", min_length=1)
     redis: SecretStr = SecretStr("redis://127.0.0.1:6379")
+    postgres: SecretStr | None = None  # for `sink`
     namespace: str = Field(default="touchline", pattern=r"^[A-Za-z0-9._-]{1,200}$")
     partitions: int = Field(default=12, ge=1, le=4096)
     retention: Duration = Field(default=60 * DAY, ge=SECOND)

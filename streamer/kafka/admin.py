@@ -65,7 +65,10 @@ class Admin:
         return topic
 
     def input_topic(self) -> InputTopic | None:
-        found = self._describe(self.input)
+        return self.topic(self.input)
+
+    def topic(self, name: str) -> InputTopic | None:
+        found = self._describe(name)
         return found and InputTopic(str(found.topic_id), len(found.partitions))
 
     def partition_count(self, topic: str) -> int:

@@ -1,7 +1,7 @@
 """Reading given offsets of a topic, beside the workers and without moving theirs."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from typing import Any, Self
 
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
@@ -36,7 +36,7 @@ class RangeReader:
 
     def read(
         self, topic: str, ranges: Mapping[int, range], at_once: int = _RECORDS_AT_ONCE
-    ) -> Iterator[list[Message]]:
+    ) -> Generator[list[Message]]:
         """The records at each partition's offsets."""
         unfinished, heard_at = {n for n in ranges if ranges[n]}, time.monotonic()
         self._consumer.assign([TopicPartition(topic, n, ranges[n].start) for n in unfinished])

@@ -7,7 +7,7 @@ from touchline.streamer.kafka.backoff import Backoff
 from touchline.streamer.monitoring.metrics import WorkerMetrics
 
 _BUSY_SECONDS = 15  # a turn of the loop that takes longer is no longer just a large batch
-_STUCK_SECONDS = 300
+STUCK_SECONDS = 300
 
 
 class Monitor:
@@ -36,8 +36,8 @@ class Monitor:
 
     def why_not_healthy(self) -> str | None:
         """Name a problem that a restart may cure, if any. Waiting out an outage is healthy."""
-        if time.monotonic() - self._stirred_at > _STUCK_SECONDS:
-            return f"stuck for over {_STUCK_SECONDS} seconds"
+        if time.monotonic() - self._stirred_at > STUCK_SECONDS:
+            return f"stuck for over {STUCK_SECONDS} seconds"
         return None
 
     def why_not_ready(self) -> str | None:

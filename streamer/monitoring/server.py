@@ -1,4 +1,4 @@
-"""A worker's HTTP endpoints: /metrics, /healthz and /readyz."""
+"""A process's HTTP endpoints: /metrics, /healthz and /readyz."""
 
 import errno
 import logging
@@ -10,17 +10,23 @@ from contextlib import contextmanager, suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
+from typing import Protocol
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from touchline.models.errors import UsageError
-from touchline.streamer.monitoring.monitor import Monitor
 
 log = logging.getLogger(__name__)
 
 PORTS_TRIED = 64
 _LAST_PORT = 65535
 _POLL_SECONDS = 0.1
+
+
+class Monitor(Protocol):
+    def render(self) -> bytes: ...
+    def why_not_healthy(self) -> str | None: ...
+    def why_not_ready(self) -> str | None: ...
 
 
 @contextmanager

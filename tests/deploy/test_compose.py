@@ -31,6 +31,7 @@ def compose_program():
 
 def services(*overrides):
     files = [f"--file={ROOT / name}" for name in ("docker-compose.yml", *overrides)]
+    files += ["--profile=postgres"]
     result = subprocess.run([*compose_program(), *files, "config"], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return yaml.safe_load(result.stdout)["services"]
@@ -44,6 +45,12 @@ def test_services_are_pinned_checked_and_on_loopback():
     for service in yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"].values():
         for volume in service.get("volumes", ()):
             assert not volume.startswith(".") or (ROOT / volume.split(":")[0]).is_dir(), volume
+
+
+def test_the_sink_has_the_workers_settings_and_waits_for_its_profile():
+    stack = services()
+    assert stack["sink"]["environment"].items() > stack["worker"]["environment"].items()
+    assert {name for name in stack if stack[name].get("profiles")} == {"postgres", "sink"}
 
 
 def test_only_the_gpu_override_builds_for_a_gpu():

@@ -1,0 +1,1 @@
+"""`sink`: the flat tables, kept current in PostgreSQL."""
