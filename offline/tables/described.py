@@ -27,6 +27,9 @@ def described(chunk: Chunk, columns: Sequence[Column], source: Source) -> Chunk:
     tests = []
     for header in {**source.keep, **source.drop}:
         cells = frame.drop_in_place(TESTED + header).fill_null("")
+        # pandas writes 7 as 7.0 in a column that has a gap.
+        named = (*source.keep.get(header, ()), *source.drop.get(header, ()))
+        cells = cells.replace({f"{text}.0": text for text in named if text.isdecimal()})
         tests.append(cells.is_in([text for text in cells.unique() if source.allows(header, text)]))
     if tests:
         frame = frame.with_columns(pl.all_horizontal(tests).alias(KEPT))

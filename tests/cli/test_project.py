@@ -130,6 +130,12 @@ def test_a_column_that_is_only_called_priority_is_ignored(touchline):
     assert touchline("replay", "log.csv", "--json").json()["channels"]["email"]["touches"] == 1
 
 
+def test_drop_knows_a_whole_number_as_pandas_saves_it(touchline):
+    orders = "Order,Amount,Date,Shop\n1,30,2026-03-02,7.0\n2,5,2026-03-02,\n3,1,2026-03-02,7.05\n"
+    project(ORDERS + "drop = { Shop = 7 }", touches=TOUCHES, orders=orders)
+    assert touchline("replay", "--json").json()["value"] == 6
+
+
 def test_a_shops_guests_are_not_one_customer(touchline):
     touches = "user_id,type,timestamp,channel\n0,click,2026-03-01,email\n"
     orders = "Order,Amount,Date,user_id\n1,30,2026-03-02,0\n2,5,2026-03-03,0\n"
