@@ -8,7 +8,16 @@ from benchmarks.harness import COMMAND, Figures, report, require, timed
 from benchmarks.traffic import shop, written
 
 USERS, DAYS, CHANNELS = 190_000, 90, 700
-_NARROWED = (("--to", "2026-01-31"), ("--by", "campaign"), ("--by", "day"))
+_NARROWED = (
+    ("--to", "2026-01-31"),
+    ("--by", "campaign"),
+    ("--by", "day"),
+    ("--by", "campaign,week"),
+    ("--by", "customer"),
+    ("--credit-day", "touch"),
+    ("--from", "2026-03-01", "--compare"),
+    ("--by", "day", "--top", "all"),
+)
 
 
 def run(bench: Bench) -> None:
@@ -23,7 +32,7 @@ def run(bench: Bench) -> None:
 
 def _measure(site: Deployment, channels: set[str]) -> Figures:
     table = timed(site.folder, site.settings, COMMAND, "status")
-    as_json = timed(site.folder, site.settings, COMMAND, "status", "--json")
+    as_json = timed(site.folder, site.settings, COMMAND, "status", "--json", "--top", "all")
     site.sent.check(summary := json.loads(as_json.printed))
     require(channels <= summary["channels"].keys(), "the summary lacks a channel")
     require(summary["markov_order"], "the summary lacks Markov")
@@ -38,5 +47,5 @@ def _measure(site: Deployment, channels: set[str]) -> Figures:
         "events": site.sent.events,
         "channels": len(channels),
         "status, seconds": table.seconds,
-        "status --json, seconds": as_json.seconds,
+        "status --json --top all, seconds": as_json.seconds,
     } | narrowed

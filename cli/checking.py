@@ -29,19 +29,15 @@ def check(
 ) -> None:
     """Say what each source holds, how well they fit together, and what to mend."""
     from touchline.cli.tables import print_json
-    from touchline.offline.analysis.events import analyse
+    from touchline.offline.analysis.events import check_source
     from touchline.offline.history.loading import Spend
     from touchline.offline.replay.sources import open_source
-    from touchline.streamer.totals.summary import View
 
     files, spend = flag.inputs(files, spend, settings)
     end, spent = flag.time_from(until, "--until", settings), Spend(flag.spend_files(spend), False)
     with open_source(files, settings, end, spent, in_time_order=True) as source:
-        findings = analyse(source, settings, None, View())
-    assert findings.check is not None
-    totals = {name: findings.summary[name] for name in ("conversions", "value")}
-    totals["spend"] = round(sum(row["spend"] for row in findings.summary["channels"].values()), 6)
-    (print_json if as_json else _print_check)(findings.check | totals)
+        found = check_source(source, settings)
+    (print_json if as_json else _print_check)(found)
 
 
 def _print_check(check: dict[str, Any]) -> None:

@@ -69,17 +69,10 @@ def view_from(
     compare: bool = False,
     top: str | None = None,
 ) -> View:
-    from touchline.streamer.totals.view import USUAL_TOP, View, top_from
+    from touchline.streamer.totals.view import USUAL_TOP, View
 
-    return View(
-        first.date() if first else None,
-        last.date() if last else None,
-        [name.strip() for each in by or () for name in each.split(",")],
-        conversion=conversion,
-        on_touch_day=credit_day == "touch",
-        compare=compare,
-        top=top_from(top or USUAL_TOP),
-    )
+    days = first.date() if first else None, last.date() if last else None
+    return View.asked(*days, by or (), conversion, credit_day, compare, top or USUAL_TOP)
 
 
 def time_from(text: str | None, flag: str, settings: Settings) -> int | None:

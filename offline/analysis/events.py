@@ -7,7 +7,7 @@ from touchline.models.bundle import ModelBundle
 from touchline.models.catalog import CAUSAL_MODEL
 from touchline.models.errors import TouchlineError, some
 from touchline.models.markov.chain import MAX_ORDER, Chain
-from touchline.offline.analysis.checking import check_data
+from touchline.offline.analysis.checking import Check, check_data
 from touchline.offline.analysis.findings import Findings
 from touchline.offline.analysis.path_collector import PathCollector
 from touchline.offline.analysis.paths import add_shapley
@@ -100,6 +100,15 @@ def analyse(
         effects=effects,
         summarised=lambda view: summarised(view)[0],
     )
+
+
+def check_source(source: Source, settings: Settings) -> Check:
+    """The state of the data, with what it comes to."""
+    findings = analyse(source, settings, None, View())
+    assert findings.check is not None
+    totals = {name: findings.summary[name] for name in ("conversions", "value")}
+    spend = sum(row["spend"] for row in findings.summary["channels"].values())
+    return findings.check | totals | {"spend": round(spend, 6)}
 
 
 def _warn_of_unjudged(summary: Summary) -> None:

@@ -48,6 +48,8 @@ class Findings:
         return summary_table(self.whole if is_bounded else self.summary)
 
     def campaign_table(self) -> pl.DataFrame:
+        if self.summarised is None:
+            raise UsageError("paths have no campaigns; replay events for a table of them")
         return summary_table(self.whole, ["campaign"])
 
     def daily_table(self) -> pl.DataFrame:

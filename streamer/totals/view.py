@@ -1,5 +1,6 @@
 """What a summary is asked for: which days and conversions, split how, and against what."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
@@ -42,6 +43,28 @@ class View:
             raise UsageError("--from is after --to")
         if self.compare and not self.first_day:
             raise UsageError("--compare needs --from, the first day of the later period")
+
+    @classmethod
+    def asked(
+        cls,
+        first_day: date | None,
+        last_day: date | None,
+        by: Sequence[str],
+        conversion: str | None,
+        credit_day: str,
+        compare: bool,
+        top: int | str,
+    ) -> Self:
+        """From flags or arguments, as users give them."""
+        if credit_day not in ("conversion", "touch"):
+            raise UsageError(f"--credit-day is {credit_day!r}; use conversion or touch")
+        if top != "all" and not re.fullmatch("[1-9][0-9]{0,8}", str(top)):
+            raise UsageError(f"--top is {top!r}; give a number of rows, or all")
+        splits = [name.strip() for each in by for name in each.split(",")]
+        most = None if top == "all" else int(top)
+        return cls(
+            first_day, last_day, splits, None, conversion, credit_day == "touch", compare, most
+        )
 
     def under(self, settings: Settings) -> Self:
         name = None if self.conversion is None else conversion_name(self.conversion)
@@ -94,11 +117,3 @@ class View:
             raise UsageError(f"--compare finds no period before {first} to {last}") from None
         by = [each for each in self.splits if each != self.period]
         return replace(self, first_day=earlier, last_day=first - timedelta(1), by=by, compare=False)
-
-
-def top_from(given: int | str) -> int | None:
-    if given == "all":
-        return None
-    if not (str(given).isdecimal() and len(str(given)) < 10 and int(given)):
-        raise UsageError(f"--top is {given!r}; give a number of rows, or all")
-    return int(given)

@@ -4,8 +4,14 @@ import pty
 import signal
 import subprocess
 
-from tests.histories import event
+import polars as pl
+
+from scripts.server import wait_until
+from tests.histories import event, history
 from tests.integration.live import COMMAND
+from tests.streamer.engine.test_names import with_names
+from tests.streamer.totals.test_daily import check_daily
+from tests.views import check_view
 
 
 def test_watch_follows_the_totals_and_keeps_the_report_fresh(live, tmp_path):
@@ -40,3 +46,29 @@ def test_a_terminal_gets_the_rows_that_fit_and_ctrl_c_ends_it(live):
     assert watching.returncode == 0
     assert screen.startswith(b"\x1b[2J") and b"and 23 more" in screen
     assert screen.count(b"\n") < 20
+
+
+def test_every_view_is_live_and_follows_the_workers_settings(live, tmp_path):
+    events = sorted(with_names(history(3, users=60), 3), key=lambda each: each["timestamp"])
+    live.ready_worker(conversion="trial", currency="EUR", summary_interval="0.3s")
+    live.produce(events)
+    assert (live.settled()["conversion"], live.settled()["currency"]) == ("trial", "EUR")
+
+    by, days = ("campaign", "week", "customer"), ("--from", "2026-01-20", "--to", "2026-01-29")
+    flags = "--conversion", "purchase", "--by", ",".join(by), "--credit-day", "touch", "--compare"
+    summary = json.loads(live.run("status", "--json", *flags, *days).stdout)
+    check_view(summary, events, by, first="2026-01-20", last="2026-01-29", on_touch_day=True)
+    before = {"first": "2026-01-10", "last": "2026-01-19", "on_touch_day": True}
+    check_view(summary["previous"], events, by[::2], **before)
+    live.run("status", "--out", tmp_path, "--tables", "parquet")
+    check_daily(pl.read_parquet(tmp_path / "daily.parquet"), events, default="trial")
+
+    live.produce([event(f"t{n}", 9, f"channel{n}", f"user{n}", cost=1) for n in range(300)])
+    whole = live.settled()["channels"]
+
+    def published():
+        return json.loads(live.read("channels")[-1])["channels"]
+
+    wait_until(lambda: published().get("(other)", {}).get("rest") == 205, "the summary", 30)
+    touches = [sum(row["touches"] for row in rows.values()) for rows in (published(), whole)]
+    assert len(published()) == 102 and touches[0] == touches[1]

@@ -16,7 +16,7 @@ from touchline.streamer.totals.daily import daily_table
 KEYS = ["day", "channel", "campaign", "model", "conversion_name"]
 
 
-def daily_figures(events):
+def daily_figures(events, default):
     """Each figure of the daily table, by its keys and its column."""
     figures = Counter()
     for name, suffix, prefix in product(NAMES, ("", "_on_touch_day"), ("", "new_")):
@@ -25,16 +25,19 @@ def daily_figures(events):
         for (channel, campaign, day, *customer, model, measure), amount in own.items():
             keys = date.fromisoformat(day), channel, campaign, model, name
             if measure in ("spend", "touches"):
-                figures[*keys, measure] = amount * (name == "purchase")
+                figures[*keys, measure] = amount * (name == default)
             elif customer != ["returning"]:
                 figures[*keys, prefix + measure + suffix] = amount
     return figures
 
 
-def check_daily(table, events):
+def check_daily(table, events, default="purchase"):
     assert table.select(KEYS).is_unique().all()
     cells = table.unpivot(index=KEYS, value_name="figure")
-    found, wanted = Counter({row[:-1]: row[-1] for row in cells.rows()}), daily_figures(events)
+    found, wanted = (
+        Counter({row[:-1]: row[-1] for row in cells.rows()}),
+        daily_figures(events, default),
+    )
     assert max(abs(found[key] - wanted[key]) for key in {*found, *wanted}) < 1e-6
 
 
