@@ -69,8 +69,9 @@ def add_customers(
         found = _figures(own.only(*kinds.CREDIT), models, splits)
         for path, row in rows_at(channels, splits):
             part = found.get(path) or without_credit(0, 0, models)
+            is_costed = customer == "new" and "rest" not in row  # the rest may be partly unpaid
             for model, credit in part["models"].items():
-                has_cost = customer == "new" and row["models"][model]["cpa"] is not None
+                has_cost = is_costed and row["models"][model]["cpa"] is not None
                 count = credit["conversions"]
                 credit["cpa"] = row["spend"] / count if has_cost and count else None
             row.setdefault("customers", {})[customer] = part | {"touches": None, "spend": None}

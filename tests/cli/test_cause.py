@@ -1,6 +1,7 @@
 """Spend and experiments through the commands and the API, to the summaries and the feed."""
 
 import json
+from datetime import date
 from pathlib import Path
 
 import polars as pl
@@ -9,6 +10,7 @@ import pytest
 from tests.models.builders import tiny_bundle
 from tests.models.incremental.shops import dataset, fit, shop
 from tests.streamer.driver import Driver
+from tests.views import rows_of
 from touchline.models.bundle import ModelBundle
 from touchline.offline import api
 from touchline.streamer.state.stored_totals import read_totals
@@ -21,6 +23,11 @@ SMALL = {"users": 9000, "days": 70}
 @pytest.fixture(scope="module")
 def bundle():
     return ModelBundle(tiny_bundle().darnn, fit(dataset(**SMALL)), (), {})
+
+
+@pytest.fixture(scope="module")
+def scored(bundle):
+    return read_totals(Driver(model=bundle).send_to(0, shop(**SMALL).records()).store, 1)
 
 
 @pytest.fixture
@@ -102,11 +109,9 @@ def test_days_campaigns_and_windows_add_up_to_the_whole(replay):
     assert summed == pytest.approx(whole, abs=1e-4)
 
 
-def test_the_daily_table_holds_the_unseen_credit_on_both_days(bundle):
-    driver = Driver(model=bundle).send_to(0, shop(**SMALL).records())
-    totals = read_totals(driver.store, 1)
-    table = daily_table(totals, "purchase", bundle.effects).filter(model="incremental")
-    whole = caused(summarise(totals, View(), bundle.effects)["channels"], "value")
+def test_the_daily_table_holds_the_unseen_credit_on_both_days(scored, bundle):
+    table = daily_table(scored, "purchase", bundle.effects).filter(model="incremental")
+    whole = caused(summarise(scored, View(), bundle.effects)["channels"], "value")
     for column in ("value", "value_on_touch_day"):
         sums = dict(table.group_by("channel").agg(pl.sum(column)).rows())
         assert sums == pytest.approx(whole, abs=1e-4)
@@ -114,6 +119,21 @@ def test_the_daily_table_holds_the_unseen_credit_on_both_days(bundle):
     tv = table.filter(channel="TV")
     assert 0 < tv["new_value"].sum() < tv["value"].sum()
     assert (tv["value_on_touch_day"] > 0).equals(tv["spend"] > 0)
+
+
+@pytest.mark.parametrize("on_touch_day", [False, True])
+def test_a_window_of_the_daily_table_is_that_windows_summary(scored, bundle, on_touch_day):
+    days, by = (date(2026, 2, 2), date(2026, 2, 15)), ("campaign", "customer")
+    summary = summarise(scored, View(*days, by, on_touch_day=on_touch_day), bundle.effects)
+    table = daily_table(scored, "purchase", bundle.effects).filter(
+        pl.col("day").is_between(*days), model="incremental"
+    )
+    value, new = (pl.sum(n + "_on_touch_day" * on_touch_day) for n in ("value", "new_value"))
+    sums = table.group_by("channel", "campaign").agg(new=new, returning=value - new)
+    wanted = {row[:-1]: row[-1] for row in sums.unpivot(index=["channel", "campaign"]).rows()}
+    found = caused(rows_of(summary["channels"], by), "value")
+    assert found == pytest.approx(wanted, abs=1e-4)
+    assert found["TV", "national_spots", "returning"] > 0
 
 
 def test_unseen_credit_follows_spend_with_diminishing_returns(replay):

@@ -71,9 +71,11 @@ def test_the_rest_has_no_return_if_one_of_them_cannot_be_judged():
     channels = {f"c{n}": (1, "spend", "awareness", 2, (1.5, 3)) for n in range(TOP_CHANNELS + 1)}
     set_window(metrics := BusinessMetrics("shop"), "all", judged_summary(channels=channels))
     text, rest = metrics.render().decode(), {"channel": "(other)", "model": "incremental"}
-    assert [value for _, value in samples(text, "touchline_channel_value", **rest)] == [200]
+    # `direct` keeps a row for its touches, though it has no spend and so no return.
+    assert [value for _, value in samples(text, "touchline_channel_value", **rest)] == [400]
     for name in ("roas", "cpa", "verdict"):
-        assert len(samples(text, f"touchline_channel_{name}", model="incremental")) == TOP_CHANNELS
+        judged = samples(text, f"touchline_channel_{name}", model="incremental")
+        assert len(judged) == TOP_CHANNELS - 1
         assert not samples(text, f"touchline_channel_{name}", **rest)
 
 

@@ -63,7 +63,8 @@ def test_every_view_is_live_and_follows_the_workers_settings(live, tmp_path):
     live.run("status", "--out", tmp_path, "--tables", "parquet")
     check_daily(pl.read_parquet(tmp_path / "daily.parquet"), events, default="trial")
 
-    live.produce([event(f"t{n}", 9, f"channel{n}", f"user{n}", cost=1) for n in range(300)])
+    more = {"cost": 1, "timestamp": events[-1]["timestamp"]}
+    live.produce([event(f"t{n}", 0, f"channel{n}", f"user{n}", **more) for n in range(300)])
     whole = live.settled()["channels"]
 
     def published():
