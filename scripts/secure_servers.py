@@ -13,7 +13,7 @@ from scripts.redis_server import RedisServer
 from scripts.server import HOST, free_port
 
 SCRAM_MECHANISMS = ("SCRAM-SHA-256", "SCRAM-SHA-512")
-SASL_MECHANISMS = ("PLAIN", *SCRAM_MECHANISMS)
+SASL_MECHANISMS = ("PLAIN", *SCRAM_MECHANISMS, "OAUTHBEARER")  # the last takes unsigned tokens
 
 
 def issue_certificate(directory: Path) -> tuple[Path, Path]:
@@ -98,6 +98,9 @@ class SecureKafkaServer(KafkaServer):
     def _login_modules(self) -> dict[str, str]:
         modules = dict.fromkeys(SCRAM_MECHANISMS, "scram.ScramLoginModule required")
         modules["PLAIN"] = f'plain.PlainLoginModule required user_{self.user}="{self.password}"'
+        modules["OAUTHBEARER"] = (
+            'oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker"'
+        )
         return {
             f"listener.name.sasl_ssl.{mechanism.lower()}.sasl.jaas.config": (
                 f"org.apache.kafka.common.security.{module};"

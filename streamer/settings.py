@@ -214,6 +214,7 @@ class Settings(BaseModel):
     kafka_sasl_mechanism: str | None = None
     kafka_username: str | None = None
     kafka_password: SecretStr | None = None
+    kafka_token: str | None = None
     kafka_ca_file: Path | None = None
     kafka_options: dict[str, Annotated[SecretStr, BeforeValidator(_option_text)]] = {}
 

@@ -1,6 +1,8 @@
 """A namespace's topics and their offsets."""
 
+import logging
 import time
+from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
@@ -12,18 +14,23 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec, ResourceType  # type: ignore[attr-defined]
 
 from touchline.models.errors import TouchlineError
 from touchline.streamer.events import feed
 from touchline.streamer.kafka.clients import MAX_MESSAGE_BYTES, Clients, KafkaUnavailable
+from touchline.streamer.kafka.topic_rules import USUAL_MESSAGE_BYTES, check_topic
 from touchline.streamer.settings import Settings
+
+log = logging.getLogger(__name__)
 
 CONNECT_SECONDS = 5
 _REQUEST_SECONDS = 15
 _SUFFIXES = (feed.EVENTS, feed.ATTRIBUTIONS, feed.TIMEOUTS, feed.CHANNELS, feed.REJECTS)
 _NOT_LEADER = KafkaError.NOT_LEADER_FOR_PARTITION
+_CAPPED = (KafkaError.POLICY_VIOLATION, KafkaError.INVALID_CONFIG)
 _DENIED = (
+    KafkaError.INVALID_CONFIG,
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.GROUP_AUTHORIZATION_FAILED,
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
@@ -46,17 +53,24 @@ class Admin:
         self.topics = {suffix: f"{settings.namespace}.{suffix}" for suffix in _SUFFIXES}
         self.input = self.topics[feed.EVENTS]
         self.group = f"{settings.namespace}.workers"
+        self.size_limits = dict.fromkeys(self.topics.values(), USUAL_MESSAGE_BYTES)  # of a record
         self._settings = settings
         self._client = self.clients.make(AdminClient, {}, {})
         self._connect()
 
     def create_missing_topics(self) -> InputTopic:
+        """Raises TouchlineError for one that is there already, and cannot be used as it is."""
         missing = [name for name in self.topics.values() if self._describe(name) is None]
-        if missing:
-            new_topics = list(map(self._new_topic, missing))
-            created = self._client.create_topics(new_topics, request_timeout=_REQUEST_SECONDS)
-            for name, future in created.items():
-                self._result(future, f"create {name}", KafkaError.TOPIC_ALREADY_EXISTS)
+        # A cluster may cap the size of records, and then refuses a topic that asks for more.
+        if refused := self._create(missing, {"max.message.bytes": str(MAX_MESSAGE_BYTES)}, _CAPPED):
+            self._create(refused, {}, ())
+        configs = self._configs([name for name in self.topics.values() if name not in missing])
+        for suffix, name in self.topics.items():
+            check_topic(suffix, name, configs.get(name, {}), self._settings)
+            if name in missing and name not in refused:
+                self.size_limits[name] = MAX_MESSAGE_BYTES
+            elif size := configs.get(name, {}).get("max.message.bytes"):
+                self.size_limits[name] = min(int(size), MAX_MESSAGE_BYTES)
         deadline = time.monotonic() + _REQUEST_SECONDS
         while (topic := self.input_topic()) is None:
             if time.monotonic() > deadline:
@@ -130,9 +144,41 @@ class Admin:
         future = self._client.describe_topics(topics, request_timeout=_REQUEST_SECONDS)[name]
         return self._result(future, f"describe {name}", KafkaError.UNKNOWN_TOPIC_OR_PART)
 
-    def _new_topic(self, name: str) -> NewTopic:
-        config = {
-            "max.message.bytes": str(MAX_MESSAGE_BYTES),
+    def _create(
+        self, names: list[str], config: dict[str, str], may_fail: Sequence[int]
+    ) -> list[str]:
+        """Returns those that failed in one of those ways."""
+        topics = [self._new_topic(name, config) for name in names]
+        created = (
+            self._client.create_topics(topics, request_timeout=_REQUEST_SECONDS) if names else {}
+        )
+        failed = []
+        for name, future in created.items():
+            if (error := future.exception()) and error.args[0].code() in may_fail:
+                failed.append(name)
+            else:
+                self._result(future, f"create {name}", KafkaError.TOPIC_ALREADY_EXISTS)
+        return failed
+
+    def _configs(self, names: list[str]) -> dict[str, dict[str, str]]:
+        topics = [ConfigResource(ResourceType.TOPIC, name) for name in names]
+        asked = (
+            self._client.describe_configs(topics, request_timeout=_REQUEST_SECONDS) if names else {}
+        )
+        configs = {}
+        for topic, future in asked.items():
+            action, denied = (
+                f"read the settings of {topic.name}",
+                KafkaError.TOPIC_AUTHORIZATION_FAILED,
+            )
+            if (found := self._result(future, action, denied)) is None:
+                log.warning("this user may not %s; make sure that it is not compacted", action)
+            configs[topic.name] = {k: e.value for k, e in (found or {}).items() if e.value}
+        return configs
+
+    def _new_topic(self, name: str, config: dict[str, str]) -> NewTopic:
+        config = config | {
+            "cleanup.policy": "delete",
             "retention.ms": str(self._settings.retention // 1000),
             "message.timestamp.type": "LogAppendTime",
         }
@@ -173,6 +219,7 @@ class Admin:
     def _result(self, future: Future[Any], action: str, expected: int | None = None) -> Any:
         """The answer to a request, or None if it failed in the `expected` way."""
         try:
+            self._client.poll(0)  # which is also what renews a token
             return future.result()
         except KafkaException as failure:
             error = failure.args[0]

@@ -7,11 +7,18 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException
 
 from touchline.models.errors import TouchlineError, UsageError
+from touchline.streamer.kafka.tokens import token_callback
 from touchline.streamer.settings import Settings
 
 log = logging.getLogger(__name__)
 
 MAX_MESSAGE_BYTES = 16 * 1024 * 1024
+# Under group.protocol=consumer the broker decides these. It too moves few partitions at a time.
+_OF_CLASSIC_GROUPS = (
+    "partition.assignment.strategy",
+    "session.timeout.ms",
+    "heartbeat.interval.ms",
+)
 
 
 class KafkaUnavailable(TouchlineError):
@@ -42,8 +49,12 @@ class Clients:
         is_sasl = self._options.get("security.protocol", "").upper().startswith("SASL")
         if is_sasl and not self._options.keys() & {"sasl.mechanism", "sasl.mechanisms"}:
             raise UsageError(
-                "SASL needs kafka_sasl_mechanism: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512"
+                "SASL needs kafka_sasl_mechanism: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or "
+                "OAUTHBEARER"
             )
+        self._callbacks = (
+            {"oauth_cb": token_callback(name)} if (name := settings.kafka_token) else {}
+        )
         self._problem = "no answer"
         self.denied = False
         self.failures = 0  # of connections, in any of the clients
@@ -55,11 +66,16 @@ class Clients:
         required: dict[str, Any],
     ) -> Client:
         """A client. The user's `kafka_options` may override `tuning`, but not `required`."""
+        if self._options.get("group.protocol") == "consumer":
+            tuning, required = (
+                {name: value for name, value in ours.items() if name not in _OF_CLASSIC_GROUPS}
+                for ours in (tuning, required)
+            )
         if clash := sorted(required.keys() & self._options.keys()):
             raise UsageError(f"kafka_options may not set {clash[0]}: exactness depends on it")
         quiet = {"log_level": 0, "error_cb": self._note, "reconnect.backoff.max.ms": 2000}
         try:
-            return kind(quiet | tuning | self._options | required)
+            return kind(quiet | tuning | self._options | self._callbacks | required)
         except KafkaException as error:
             problem = self.without_secrets(error.args[0].str())
             raise UsageError(f"the Kafka settings cannot be used: {problem}") from None

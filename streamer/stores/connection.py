@@ -21,6 +21,9 @@ log = logging.getLogger(__name__)
 
 _SENTINEL = "+sentinel"
 _PASSING = ("MISCONF", "BUSY", "NOREPLICAS", "UNBLOCKED")
+RIGHTS = "+@read +@write +@scripting +@connection +info +cluster|slots"
+_NOTHING = "#!lua flags=no-writes\nreturn 1"
+_LONG_REQUEST = 5000  # arguments
 _BAD_URL = (
     "TOUCHLINE_REDIS is not a Redis URL. Write redis://[user:password@]host:port[/db], rediss:// "
     "for TLS, or redis+sentinel://host:port,host:port/service; percent-encode / ? # in a password"
@@ -42,7 +45,8 @@ class RedisConnection:
         try:
             self._client: Any = (_sentinel if scheme.endswith(_SENTINEL) else _single)(url)
             with self._explained():
-                if self._info("cluster")[0].get("cluster_enabled"):
+                if self._greeting().get(b"mode") == b"cluster":
+                    self._client.execute_command("CLUSTER SLOTS")  # for a plain error if denied
                     self._client = redis.RedisCluster.from_url(url, **_options())
         except ValueError, TypeError:
             raise UsageError(_BAD_URL) from None  # the cause may quote the password
@@ -82,7 +86,7 @@ class RedisConnection:
         ]
         return max(sizes, key=lambda size: (size[0] or 0) / (size[1] or float("inf")))
 
-    def require_safe_server(self) -> None:
+    def require_safe_server(self, namespace: str) -> None:
         """Refuse a Redis that would drop state by itself, or half-apply a commit."""
         with self._explained():
             servers = self._info("default")
@@ -91,12 +95,31 @@ class RedisConnection:
                 raise TouchlineError(f"Redis at {self.address} is older than 7.0; upgrade it")
             policy = info.get("maxmemory_policy")
             if policy is None:
-                log.warning("Redis hides its maxmemory-policy; make sure that it is noeviction")
-            elif policy != "noeviction":
+                log.warning("Redis hides its maxmemory-policy; make sure that it is not allkeys")
+            elif policy.startswith("allkeys"):  # the others evict only keys with a TTL
                 raise TouchlineError(
                     f"Redis at {self.address} has maxmemory-policy {policy}, which would lose "
                     "journeys. Run: CONFIG SET maxmemory-policy noeviction"
                 )
+        self._require_long_requests(f"{namespace}:")
+
+    def _require_long_requests(self, key: str) -> None:
+        try:
+            self.run_script(_NOTHING, [key], [""] * _LONG_REQUEST)
+        except TouchlineError as error:
+            self.run_script(_NOTHING, [key], [])  # or the cause is another
+            raise TouchlineError(
+                f"Redis at {self.address} refuses a request with {_LONG_REQUEST:,} arguments, as "
+                f"serverless plans do, and a commit needs more. Use another ({error})"
+            ) from None
+
+    def _greeting(self) -> dict[bytes, Any]:
+        """Managed servers may hide INFO, but answer HELLO."""
+        try:
+            reply = self._client.execute_command("HELLO", 2)
+        except exceptions.ResponseError:
+            return {b"mode": b"cluster"} if self._info("cluster")[0].get("cluster_enabled") else {}
+        return dict(zip(reply[::2], reply[1::2], strict=True))
 
     def _pipelined(self, commands: Iterable[Sequence[Argument]]) -> list[Any]:
         pipeline = self._client.pipeline(transaction=False)
@@ -127,6 +150,8 @@ class RedisConnection:
             yield
         except (exceptions.AuthenticationError, exceptions.NoPermissionError) as error:
             fix = "Check the user and password in TOUCHLINE_REDIS"
+            if isinstance(error, exceptions.NoPermissionError):
+                fix += f", and that the user has ~<namespace>:* {RIGHTS}"
             raise TouchlineError(f"{where} denied access: {_sentence(error)} {fix}") from None
         except exceptions.ReadOnlyError:
             # After a failover, the same name leads a new connection to the new primary.

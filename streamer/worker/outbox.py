@@ -3,20 +3,27 @@
 from collections import defaultdict
 
 from touchline.streamer.events import feed
+from touchline.streamer.events.condensing import condensed
 from touchline.streamer.events.routing import route
+from touchline.streamer.kafka.admin import Admin
 from touchline.streamer.kafka.records import FORWARDED_HEADER
 from touchline.streamer.kafka.sender import Sender
 from touchline.streamer.state.partition import OUTBOX, OutboxEntry
 from touchline.streamer.stores.base import Store
 
 MAX_UNDELIVERED = 50_000
+_FRAMING_BYTES = 1024  # for a record's key and its batch's header
 
 
 class Outbox:
-    def __init__(self, store: Store, sender: Sender, topics: dict[str, str]) -> None:
+    def __init__(self, store: Store, sender: Sender, admin: Admin) -> None:
         self._store = store
         self._sender = sender
-        self._topics = topics
+        self._topics = admin.topics
+        self._limits = {
+            suffix: admin.size_limits[name] - _FRAMING_BYTES
+            for suffix, name in admin.topics.items()
+        }
         self._names: dict[int, list[str]] = defaultdict(list)
         self.undelivered = 0
 
@@ -25,7 +32,13 @@ class Outbox:
         if not entry.messages:
             return
         topics, (published, control) = self._topics, route(entry.messages)
-        self._sender.put_all((topics[suffix], key, value) for suffix, key, value in published)
+        limits = self._limits
+        self._sender.put_all(
+            (topics[suffix], key, condensed(value, limits[suffix]))
+            if value and len(value) > limits[suffix]
+            else (topics[suffix], key, value)
+            for suffix, key, value in published
+        )
         for partition, record in control:
             self._sender.put(topics[feed.EVENTS], None, record, partition, FORWARDED_HEADER)
         self._names[entry.partition].append(entry.name)

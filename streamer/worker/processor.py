@@ -62,7 +62,7 @@ class Processor:
         self._monitor, self._instruments = monitor, Instruments(monitor.metrics)
         connection = RedisConnection(settings.redis.get_secret_value())
         self.admin = admin = Admin(settings)
-        connection.require_safe_server()
+        connection.require_safe_server(settings.namespace)
         self.fingerprint = Fingerprint.of(settings, admin.create_missing_topics())
         self._store = TimedStore(connection, settings.namespace, monitor.metrics)
         opening = partial(open_namespace, self._store, admin, self.fingerprint, settings, skip_lost)
@@ -79,7 +79,7 @@ class Processor:
         self.backoff.retry(lambda: registry.declare(settings))
 
         self._sender = Sender(admin.clients, self._on_slow_delivery)
-        self._outbox = Outbox(self._store, self._sender, admin.topics)
+        self._outbox = Outbox(self._store, self._sender, admin)
         self._heartbeats = Heartbeats(self._store, self._sender, admin.input)
         self._reader = RangeReader(admin, _PROBE_SECONDS)
         self._next_heartbeats = 0.0

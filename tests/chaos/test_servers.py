@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 
@@ -14,7 +15,9 @@ from tests.integration.live import Live
 from tests.models.builders import tiny_bundle
 from tests.reference import Reference
 from touchline.offline.testing import replay_recording
+from touchline.streamer.stores.connection import RIGHTS
 
+DOCS = Path(__file__).parents[2] / "docs"
 pytestmark = [pytest.mark.real_kafka, pytest.mark.chaos]
 
 
@@ -99,6 +102,24 @@ def test_redis_cluster_with_a_node_killed_on_the_way(kafka, namespace, tmp_path)
         assert all(worker.running for worker in workers)
 
 
+def test_a_cluster_that_hides_info_works_with_the_documented_rights(kafka, namespace, tmp_path):
+    assert f"`~<namespace>:* {RIGHTS}`" in (DOCS / "operations.md").read_text()
+    events = rough_history(18, users=100)
+    with RedisClusterServers(tmp_path / "cluster") as cluster:
+
+        def allow(*rights):
+            for node in cluster.nodes:
+                node.client().execute_command("ACL SETUSER", "t", "on", ">pw", *rights)
+
+        with Live(kafka, cluster.url.replace("//", "//t:pw@"), namespace, tmp_path) as live:
+            allow(f"~{namespace}:*", *RIGHTS.split(), "-info", "-cluster|slots")
+            assert "cluster|slots" in live.worker().failure()
+            allow("+cluster|slots")
+            live.worker()
+            live.produce(events)
+            live.check(events)
+
+
 def test_sentinel_promotes_a_replica_under_load(kafka, namespace, tmp_path):
     events = rough_history(15, users=3000)
     with RedisSentinelServers(tmp_path / "sentinel") as group:
@@ -116,7 +137,10 @@ def test_sentinel_promotes_a_replica_under_load(kafka, namespace, tmp_path):
 def secured(tmp_path_factory):
     directory = tmp_path_factory.mktemp("secured")
     with (
-        SecureKafkaServer(directory / "kafka") as kafka,
+        # Or a session would outlast its token.
+        SecureKafkaServer(
+            directory / "kafka", config={"connections.max.reauth.ms": 600_000}
+        ) as kafka,
         SecureRedisServer(directory / "r") as redis,
     ):
         yield kafka, redis
@@ -151,6 +175,35 @@ def test_sasl_and_tls_on_both_servers(secured, namespace, tmp_path, mechanism):
         worker.stop()
         assert kafka.password not in worker.log
         assert redis.password not in worker.log
+
+
+TOKENS = """
+import base64, json, time
+
+def token():
+    now = int(time.time())
+    parts = {"alg": "none"}, {"sub": "touchline", "iat": now, "exp": now + 6}
+    coded = (base64.urlsafe_b64encode(json.dumps(part).encode()).rstrip(b"=") for part in parts)
+    return b".".join([*coded, b""]).decode(), now + 6
+"""
+
+
+def test_tokens_are_asked_for_again_as_they_expire(secured, namespace, tmp_path, monkeypatch):
+    (tmp_path / "tokens.py").write_text(TOKENS)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.syspath_prepend(tmp_path)
+    events = rough_history(17, users=300)
+    with secured_live(*secured, namespace, tmp_path, "OAUTHBEARER") as live:
+        live.given["kafka_token"] = "tokens:token"
+        assert (
+            "No module named 'nowhere'"
+            in live.run("run", check=False, kafka_token="nowhere:f").stderr
+        )
+        worker = live.ready_worker()
+        time.sleep(10)
+        live.produce(events)
+        live.check(events)
+        worker.stop()
 
 
 def test_wrong_credentials_are_named_and_never_shown(secured, namespace, tmp_path):
