@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_WARNED_OF = ("rejected", "spend_without_visits")  # as the files are read
 _GRAVE, _MOST_FINDINGS = 0.1, 3
 
 
@@ -89,8 +90,9 @@ def replay(
 
 
 def _warn_of_the_worst(findings: list[dict[str, Any]]) -> None:
-    # Rejected rows have had their warning.
-    grave = [each for each in findings if each["share"] >= _GRAVE and each["code"] != "rejected"]
+    grave = [
+        each for each in findings if each["share"] >= _GRAVE and each["code"] not in _WARNED_OF
+    ]
     for each in grave[:_MOST_FINDINGS]:
         log.warning("%s", each["problem"])
     if grave:

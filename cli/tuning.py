@@ -3,10 +3,12 @@
 import atexit
 import gc
 import os
+import sys
 
 
 def tune_process() -> None:
     """Call before numpy or torch is imported."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Arrays are small, so more threads would only spin. More processes use more cores.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     # A batch makes many short-lived objects and no cycles; looking for some costs a fifth more.

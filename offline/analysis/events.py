@@ -80,6 +80,10 @@ def analyse(
     summary, chain = summarised(view)
     if not summary["events"]["accepted"]:
         cause = "none is before --until" if source.end else "there is none"
+        if source.skipped:
+            cause = (
+                f"{source.skipped:,} records were skipped; see the sources' keep, drop and events"
+            )
         if reasons := describe_rejects(totals):
             cause = f"all were rejected ({reasons}); the first: {run.first_problem}"
         raise TouchlineError(f"no event can be used: {cause}")

@@ -79,9 +79,6 @@ def chosen_rows(
     for chunk in chunks:
         frame = kept(chunk.frame)
         skipped["(not kept)"] += chunk.frame.height - frame.height
-        if "priority" in frame and "priority" not in source.constants | settings.column_map:
-            is_ours = pl.col("priority").str.contains(r"^\d(\.0)?$")  # and not a lead's `high`
-            frame = frame.with_columns(pl.when(is_ours).then("priority").alias("priority"))
         if source.events and "type" in frame:
             frame = _by_meaning(frame, settings, skipped)
         if source.timezone:

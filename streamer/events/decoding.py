@@ -39,7 +39,6 @@ from touchline.streamer.events.fields import (
     Fields,
     checked_amount,
     checked_name,
-    checked_priority,
     checked_text,
     feature_text,
     given_features,
@@ -47,6 +46,7 @@ from touchline.streamer.events.fields import (
     needed_text,
     parse_all,
     parse_fields,
+    priority_of,
     unusable,
 )
 from touchline.streamer.events.spend import Payer, payer_name
@@ -139,8 +139,7 @@ class Decoder:
 
         refers_to, priority = [""] * count, np.zeros(count, np.int64)
         if any(given := [fields.priority for fields in written]):
-            places, distinct = _each_distinct(checked_priority, given, is_done)
-            priority = np.array([each or 0 for each in distinct])[places] * (kind == CLICK)
+            priority = np.fromiter(map(priority_of, given), np.int64, count) * (kind == CLICK)
         for row in np.flatnonzero(is_done & (kind == CLICK)).tolist():
             try:
                 refers_to[row] = _referred_to(written[row])
@@ -173,7 +172,7 @@ class Decoder:
             event = Event(time, kind, event_id)
             user_id = self._check_other(fields, user_id, event)
         if fields.priority and kind in (CLICK, CONVERSION):
-            event.priority = checked_priority(fields.priority)
+            event.priority = priority_of(fields.priority)
         if not event_id:
             event.id = _content_id(user_id, event, fields)
         return user_id, event

@@ -13,10 +13,10 @@ from touchline.streamer.settings import conversion_name
 
 MAX_RECORD_BYTES = 512 * 1024
 MAX_TEXT = 256
-MAX_PRIORITY = 9
 MAX_AMOUNT = 10**12
 ORDINARY_AMOUNT = 1e9  # below it, a float holds the millionths too
 NO_FEATURES = msgspec.Raw(b"null")
+_PRIORITIES = {written: n for n in range(10) for written in (n, f"{n}", f"{n}.0")}
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
@@ -38,7 +38,7 @@ class Fields(msgspec.Struct, omit_defaults=True, gc=False):
     conversion_id: str | int | None = None
     order_id: str | int | None = None
     conversion_name: str | int | None = None
-    priority: str | int | None = None
+    priority: Any = None
     # Only spend reads these. Any other event may hold anything under the same names.
     platform: Any = None
     account: Any = None
@@ -122,11 +122,9 @@ def checked_name(written: str | int | None) -> str:
     return conversion_name(checked_text(written, "conversion_name"))
 
 
-def checked_priority(written: str | int | None) -> int:
-    text = checked_text(written, "priority") or "0"
-    if text.isdecimal() and int(text) <= MAX_PRIORITY:
-        return int(text)
-    raise unusable("priority", written, f"write a whole number from 0 to {MAX_PRIORITY}")
+def priority_of(written: object) -> int:
+    """Events may have a field of this name for another purpose, so any other value is ignored."""
+    return _PRIORITIES.get(written, 0) if isinstance(written, str | int | float) else 0
 
 
 def checked_amount(written: str | float, field: str) -> int:

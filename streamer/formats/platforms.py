@@ -55,7 +55,7 @@ _CHANNELS = {name: channel for channel, names in _TYPES.items() for name in name
 
 
 def channel_of_type(campaign_type: str) -> str | None:
-    return _CHANNELS.get(re.sub(r"[\W_]", "", campaign_type.lower()))
+    return _CHANNELS.get(re.sub(r"[\W_]|[ck]ampa(?:igns?|gnen?|ña|nha)", "", campaign_type.lower()))
 
 
 def platform_of(source: str) -> str:
