@@ -1,8 +1,10 @@
 """`sink` working off a feed into a PostgreSQL with its default settings, fsync included."""
 
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
+import psutil
 import psycopg
 from psycopg.sql import SQL, Identifier
 from xxhash import xxh3_128_hexdigest
@@ -30,9 +32,8 @@ def run(bench: Bench) -> None:
         for _ in range(bench.runs):
             with bench.namespace() as given, temporary_postgres() as postgres:
                 given |= {"redis": redis.url, "postgres": postgres.url, "metrics": "off"}
-                runs.append(
-                    [_measure(folder, given, records, bench.scaled(ORDERS), n) for n in (1, 2)]
-                )
+                server, count = psutil.Process(postgres.pid), bench.scaled(ORDERS)
+                runs.append([_measure(folder, given, server, records, count, n) for n in (1, 2)])
     report([new for new, _ in runs], f"new orders; the target is {TARGET:,} rows a second")
     report([revised for _, revised in runs], "a revision of every order")
 
@@ -40,6 +41,7 @@ def run(bench: Bench) -> None:
 def _measure(
     folder: Path,
     given: dict[str, str],
+    server: psutil.Process,
     records: Sequence[feed.Attribution],
     count: int,
     revision: int,
@@ -54,7 +56,10 @@ def _measure(
         sender.put(admin.topics[feed.ATTRIBUTIONS], record.journey_id, feed.encode(record))
         value += record.conversion.value
     sender.flush()
+    before = _cpu_of(server)
     took = timed(folder, given, COMMAND, "sink", "--once")
+    time.sleep(0.5)  # for the connection's process to end, and be counted
+    server_cpu = _cpu_of(server) - before
     query = SQL("SELECT count(*), sum(value_incremental) FROM {}.credits")
     with psycopg.connect(given["postgres"]) as connection:
         [(rows, booked)] = connection.execute(query.format(Identifier(given["namespace"])))
@@ -63,6 +68,13 @@ def _measure(
         "rows per second": rows / took.seconds,
         "records per second": count / took.seconds,
         "records per sink CPU second": count / took.cpu_seconds,
+        "records per PostgreSQL CPU second": count / server_cpu,
+        "rows per CPU second of both": rows / (took.cpu_seconds + server_cpu),
         "rows a record": rows / count,
         "peak MB": took.peak_mb,
     }
+
+
+def _cpu_of(server: psutil.Process) -> float:
+    """With its children, running and ended."""
+    return float(sum(sum(each.cpu_times()[:4]) for each in (server, *server.children())))

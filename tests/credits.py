@@ -41,7 +41,7 @@ def check_credits(rows, reference, learned=(), erased=()):
             assert [row[f"credit_{model}"] for row in touches] == pytest.approx(shares, abs=1e-9)
         for model in (*RULES, *learned):
             assert sum(row[f"credit_{model}"] for row in own) == pytest.approx(1)
-            assert sum(r[f"value_{model}"] for r in own) == pytest.approx(value_of(order), 1e-12)
+            assert sum(r[f"value_{model}"] for r in own) == pytest.approx(value_of(order), 0, 1e-8)
 
 
 def check_against_summary(rows, summary, models):

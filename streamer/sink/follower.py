@@ -20,7 +20,7 @@ from touchline.streamer.sink.schema import open_schema
 
 log = logging.getLogger(__name__)
 
-BATCH_RECORDS = 10_000
+BATCH_RECORDS = 5000
 _PATIENCE_SECONDS = 15
 
 

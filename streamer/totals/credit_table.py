@@ -82,9 +82,10 @@ def credit_table(records: Sequence[Attribution], layout: Layout) -> pl.DataFrame
     of_rests = pl.Series("channel", NOT_CHANNELS).gather(rests // max(len(records), 1)).to_frame()
     credits, value = {}, orders["order_value"].to_numpy()
     for name, share in zip(layout.models, shares, strict=True):
-        # A learned model's shares may miss 1 by a rounding error, which money must not.
         credits[SHARE + name] = share
-        credits[VALUE + name] = share * (value / np.bincount(owners, share, len(value)))[owners]
+        # A learned model's shares may miss 1 by a rounding error, which money must not.
+        worth = value / np.bincount(owners, share, len(value))
+        credits[VALUE + name] = (share * worth[owners]).round(9)
     parts = pl.concat([of_touches, of_rests], how="diagonal"), pl.DataFrame(credits)
     return orders[owners].hstack(parts[0]).hstack(parts[1])[np.argsort(owners, kind="stable")]
 
