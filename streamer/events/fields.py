@@ -16,7 +16,9 @@ MAX_TEXT = 256
 MAX_AMOUNT = 10**12
 ORDINARY_AMOUNT = 1e9  # below it, a float holds the millionths too
 NO_FEATURES = msgspec.Raw(b"null")
-_PRIORITIES = {written: n for n in range(10) for written in (n, f"{n}", f"{n}.0")}
+_PRIORITIES: dict[object, int] = {
+    written: n for n in range(10) for written in (n, f"{n}", f"{n}.0")
+}
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
