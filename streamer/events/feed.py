@@ -67,6 +67,7 @@ class Attribution(Head, omit_defaults=True):
     model_version: str | None
     truncated: bool
     shares_touches: bool = False  # a repeat order, whose touches are those of the order before
+    condensed: bool = False  # see `condensing`
 
 
 class _ReadConversion(Conversion):

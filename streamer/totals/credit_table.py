@@ -33,6 +33,7 @@ OF_ORDER: Fields = {
     "order_value": ("conversion.value", pl.Float64),
     "truncated": ("truncated", pl.Boolean),
     "shares_touches": ("shares_touches", pl.Boolean),
+    "condensed": ("condensed", pl.Boolean),
     "model_version": ("model_version", pl.String),
     "conversion_probability": ("conversion_probability", pl.Float64),
 }

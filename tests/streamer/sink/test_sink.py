@@ -14,6 +14,7 @@ from tests.streamer.driver import Driver
 from tests.streamer.sink.tables import query
 from touchline.cli.sink import sink
 from touchline.models.errors import TouchlineError, UsageError
+from touchline.streamer.events.condensing import condensed
 from touchline.streamer.sink.daily import refresh
 from touchline.streamer.sink.database import Database
 from touchline.streamer.sink.schema import open_schema
@@ -91,6 +92,12 @@ def test_any_text_stays_text(feed):
     assert (row["user_id"], row["channel"], row["campaign"]) == (odd, "a\ufffdb", "")
     assert {row[name] for name in row if name.startswith("feature_")} == {*features.values()}
     assert row[f"value_{odd}"] == 10 and row["conversion_name"] == "purchase"
+
+
+def test_a_condensed_record_keeps_its_sums(feed):
+    feed.publish([condensed(order("a", {}, {}, {}, {}), 1000)]).sink()
+    rows = feed.query("SELECT channel, condensed, value_linear FROM credits")
+    assert rows == [{"channel": "tv", "condensed": True, "value_linear": 10}]
 
 
 def test_gaps_in_the_feed(feed):
