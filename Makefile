@@ -31,6 +31,8 @@ lint: install
 	$(BIN)/ruff format --check
 	$(BIN)/mypy -p touchline $(addprefix -p ,$(wildcard scripts benchmarks))
 	$(BIN)/lint-imports
+	$(BIN)/deno lint --quiet
+	$(BIN)/deno fmt --quiet --check
 
 bench: install
 	@$(BIN)/python -m benchmarks $(ARGS)

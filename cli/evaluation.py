@@ -80,4 +80,6 @@ def evaluate(
         from touchline.offline.report.reports import write_evaluation_report
 
         write_json(results, out / "evaluation.json")
-        write_evaluation_report(results, experiment.incremental, out)
+        write_evaluation_report(
+            results | {"currency": settings.currency}, experiment.incremental, out
+        )

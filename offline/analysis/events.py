@@ -103,6 +103,7 @@ def analyse(
         totals=totals,
         effects=effects,
         summarised=lambda view: summarised(view)[0],
+        has_undated_spend=bool(source.spent and source.spent.rows["day"].has_nulls()),
     )
 
 

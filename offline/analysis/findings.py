@@ -35,6 +35,7 @@ class Findings:
     totals: Columns | None = None  # as stored, of all days and names; a table of paths has none
     effects: Effects | None = None
     summarised: Callable[[View], Summary] | None = None  # gives the summary of another view
+    has_undated_spend: bool = False  # which the totals hold on the history's first day
 
     @cached_property
     def whole(self) -> Summary:

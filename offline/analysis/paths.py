@@ -95,6 +95,7 @@ def attribute_paths(
         "conversions": conversions,
         "value": float(paths.value.sum()),
         "markov_order": chain and chain.order,
+        "currency": settings.currency,
         "margin": settings.margin,
         "channels": channels,
     }

@@ -156,7 +156,8 @@ class _Planner:
             name for name in self._unjudged if rows[name]["budget"] != rows[name]["at_past_share"]
         ]:
             notes.append(f"the forecast rests on a prior for {some(guessed)}")
-        if self._basis == "value" and not request.target and (losing := _losing(rows, request)):
+        losing = losing_raises(rows, request.margin)
+        if self._basis == "value" and not request.target and losing:
             notes.append(
                 f"to keep the total, money goes where it returns less than it costs: {some(losing)}"
                 ". --target-return break-even finds a total that pays"
@@ -190,11 +191,11 @@ class _Planner:
         )
 
 
-def _losing(rows: Rows, request: Request) -> list[str]:
+def losing_raises(rows: Rows, margin: float) -> list[str]:
     """The channels that are raised, though their last unit of spend is below break-even."""
     return [
         name
         for name, row in rows.items()
         if row["budget"] > row["at_past_share"]
-        and (row["marginal_return_after"] or math.inf) * request.margin < 1
+        and (row["marginal_return_after"] or math.inf) * margin < 1
     ]

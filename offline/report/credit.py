@@ -1,138 +1,144 @@
 """Sections on what each channel is credited with."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from touchline.models.catalog import CAUSAL_MODEL
-from touchline.offline.report.answer import break_even, with_interval
-from touchline.offline.report.channel_table import every_channel
-from touchline.offline.report.evidence import evidence_table
+from touchline.offline.report import terms
+from touchline.offline.report.decision import break_even
+from touchline.offline.report.figures import Bar, Bars, Table
 from touchline.offline.report.page import Section
-from touchline.offline.report.plotting import (
-    AMBER,
-    BLUE,
-    GREEN,
-    GREY,
-    INK,
-    RED,
-    Chart,
-    chart,
-    named_axis,
-    titled,
-    tooltips,
-)
-from touchline.offline.report.ranking import Channel, Ranking, largest
-from touchline.offline.report.slopes import slopes
-from touchline.offline.report.wording import amount
-from touchline.streamer.totals.labels import rests_on
+from touchline.offline.report.ranking import Channel, Ranking
+from touchline.offline.report.wording import NOTHING, counts, percents, ratio, ratios, spoken
+from touchline.streamer.totals.labels import assumed_kind, rests_on
 
-_COLOURS = {"pays_back": GREEN, "unclear": AMBER, "loses": RED, None: GREY}
-_UNJUDGED = "cannot be judged"
-_AXES = {
-    "roas": "conversion value per 1 spent",
-    "cpa": "spend per conversion",
-    "conversions": "conversions",
-}
+_DOUBTFUL = ("thin", "prior", "unjudged")
 
 
-def credit_sections(ranking: Ranking, data_file: str) -> Iterator[Section]:
-    lead = ranking.lead
-    if ranking.credited.get(lead):
-        whiskers = ""
-        if any(each.interval(lead, "conversions") for each in ranking.channels):
-            chance = ": they show chance, not a model's bias" * (lead != CAUSAL_MODEL)
-            whiskers = f" Thin lines are 90% intervals{chance}."
-        if ranking.paid and ranking.has_value:
-            yield Section(
-                "Return by channel",
-                f"Under {lead}. A channel pays back past the dotted line. {break_even(ranking)}"
-                f"{whiskers}{whiskers and ' Amber could go either way, and grey has no verdict.'}",
-                [_bars(ranking, largest(ranking.paid), "roas")],
-            )
-        elif any(each.models[lead]["cpa"] for each in ranking.paid):
-            yield Section(
-                "Cost per conversion",
-                f"Under {lead}. Shorter is better; a channel with no credit has no bar.",
-                [_bars(ranking, largest(ranking.paid), "cpa")],
-            )
+def return_section(ranking: Ranking) -> Iterator[Section]:
+    if not any(ranking.figure(each, "cpa") for each in ranking.paid):
+        return
+    model = f"Under the {spoken(ranking.lead)} model."
+    if ranking.has_value:
+        yield Section(
+            "Return by channel",
+            f"{model} Sales for each {ranking.money.one} spent: a channel pays back past the "
+            f"dashed line. {break_even(ranking)}{_whiskers(ranking)}",
+            [_bars(ranking, ranking.top_paid, "roas")],
+        )
+    else:
+        bars = _bars(ranking, ranking.top_paid, "cpa")
+        yield Section("Cost per conversion", f"{model} Shorter is better.", [bars])
+
+
+def credit_sections(ranking: Ranking) -> Iterator[Section]:
+    if ranking.credited.get(ranking.lead):
         yield Section(
             "Conversions by channel",
-            f"Under {lead}. Channels that touched the same conversion split it.{whiskers}",
+            f"Under the {spoken(ranking.lead)} model. Channels that touched the same conversion "
+            f"split it.{_whiskers(ranking)}",
             [_bars(ranking, ranking.top, "conversions")],
         )
-        yield from evidence_table(ranking)
-    if len(models := [m for m in ranking.models if ranking.credited[m]]) > 1:
-        yield slopes(ranking, models)
-    if ranking.rows:
-        yield every_channel(ranking, data_file)
+    if len(models := [model for model in ranking.models if ranking.credited[model]]) > 1:
+        yield _side_by_side(ranking, models)
+    if any("evidence" in each.models[ranking.lead] for each in ranking.channels):
+        yield _evidence(ranking)
 
 
-def _absence(channel: Channel, model: str) -> str | None:
-    """Why it has no bar. Its credit is 0 only because the model did not estimate it."""
-    figures = channel.models[model]
-    if figures["conversions"]:
-        return None
-    if figures.get("kind") == "unpaid":
-        return "unpaid, so not estimated"
-    is_new = channel.is_assumed(model) and "intervals" not in figures
-    return _UNJUDGED if is_new or channel.has_no_return(model) else None
+def _whiskers(ranking: Ranking) -> str:
+    if not any(each.interval(ranking.lead, "conversions") for each in ranking.channels):
+        return ""
+    chance = " They show chance, not a model's bias." * (not ranking.is_causal)
+    return f" Thin lines are 90% intervals.{chance}"
 
 
-def _bars(ranking: Ranking, channels: Sequence[Channel], measure: str) -> Chart:
-    model = ranking.lead
+def _bars(ranking: Ranking, channels: Sequence[Channel], measure: str) -> Bars:
+    lead, money, is_return = ranking.lead, ranking.money, measure != "conversions"
 
-    def figure(each: Channel) -> float | None:
-        return None if _absence(each, model) else each.models[model][measure]
+    def absence(each: Channel) -> str:
+        """Why it has no bar. Credit may be 0 only because the model could not estimate it."""
+        figures = each.models[lead]
+        if figures["conversions"]:
+            return ""
+        if figures.get("kind") == "unpaid":
+            return terms.UNPAID
+        is_new = each.is_assumed(lead) and "intervals" not in figures
+        if is_new or ranking.standing(each) == "unjudged":
+            return "not estimated"
+        return "no conversion" * (measure == "cpa")
+
+    def length(each: Channel) -> float | None:
+        return None if absence(each) else ranking.figure(each, measure)
+
+    def is_doubtful(each: Channel) -> bool:
+        return each.is_assumed(lead) or (is_return and ranking.standing(each) in _DOUBTFUL)
 
     def rank(each: Channel) -> tuple[bool, bool, bool, float]:
-        size = (figure(each) or 0) * (1 if measure == "cpa" else -1)
-        return each.is_group, figure(each) is None, each.is_assumed(model), size
-
-    def colour(each: Channel) -> str:
-        if measure == "roas":
-            return _COLOURS[ranking.verdict(each)]
-        return GREY if each.is_group or each.is_assumed(model) else BLUE
-
-    def words(each: Channel) -> str:
-        if absence := _absence(each, model):
-            return absence
-        if each.models[model][measure] is None and each.has_no_return(model):
-            return _UNJUDGED  # a group, which may have credit all the same
-        evidence = rests_on(each.models[model])
-        return with_interval(each, model, measure) + (f" · {evidence}" if evidence else "")
+        size = (length(each) or 0) * (1 if measure == "cpa" else -1)
+        return each.is_group, is_doubtful(each), length(each) is None, size
 
     channels = sorted(channels, key=rank)
-    names, places = [each.name for each in channels], list(range(len(channels)))
-    figures = [figure(each) or 0 for each in channels]
-    bounds = [c.interval(model, measure) or [x, x] for c, x in zip(channels, figures, strict=True)]
-    details = [f"{words(each)}; spend {amount(each.spend)}" for each in channels]
-    bars = {
-        "type": "bar",
-        "orientation": "h",
-        "x": [*map(figure, channels)],
-        "y": places,
-        "marker": {"color": [*map(colour, channels)]},
+    written = {"roas": ratios, "cpa": money.column, "conversions": counts}[measure]
+    ends = [each.interval(lead, measure) if length(each) is not None else None for each in channels]
+    texts = written([*map(length, channels), *(end for own in ends for end in own or (None, None))])
+    spends, bars = money.column([each.spend for each in channels]), []
+    for at, each in enumerate(channels):
+        standing = ranking.standing(each) if is_return else None
+        evidence = rests_on(each.models[lead])
+        notes = [
+            absence(each) * (standing != "unjudged"),
+            ends[at] and " to ".join(texts[len(channels) + 2 * at :][:2]),
+            is_return and f"spent {spends[at]}",
+            not is_doubtful(each) and evidence and terms.EVIDENCE[evidence][0],
+        ]
+        bars.append(
+            Bar(
+                ranking.short(each.name),
+                length(each),
+                texts[at],
+                " · ".join(note for note in notes if isinstance(note, str) and note),
+                standing
+                or ("prior" if is_doubtful(each) else "muted" if each.is_group else "plain"),
+                terms.STANDINGS.get(standing or "", ""),
+                ends[at],
+            )
+        )
+    # A fluke of 36 to 1 would press every other bar flat.
+    solid = [bar for bar in bars if bar.tone != "thin"]
+    end = max((max([bar.length or 0, *(bar.interval or ())]) for bar in solid), default=0) * 1.05
+    if measure != "roas":
+        return Bars(bars, end=end)
+    return Bars(bars, "", 1 / ranking.margin, f"break-even, {ratio(1 / ranking.margin)}", end)
+
+
+def _side_by_side(ranking: Ranking, models: Sequence[str]) -> Section:
+    shares = [[ranking.share(each, model) for model in models] for each in ranking.top]
+    top = max(map(max, shares))
+    columns = zip(map(spoken, models), map(percents, zip(*shares, strict=True)), strict=True)
+    return Section(
+        "Where the models disagree",
+        "Each channel's share of the conversions that a model credits to channels. Where a row "
+        "is uneven, the channel's worth depends on which model you believe.",
+        [
+            Table(
+                [("Channel", [ranking.short(each.name) for each in ranking.top]), *columns],
+                [[share / top for share in row] for row in shares],
+            )
+        ],
+        terms={spoken(model): terms.meaning(model) for model in models},
+    )
+
+
+def _evidence(ranking: Ranking) -> Section:
+    shown = [each for each in ranking.top if not each.is_group]
+    figures = [each.models[ranking.lead] for each in shown]
+    columns = {
+        "Channel": [ranking.short(each.name) for each in shown],
+        "Assumed kind": [assumed_kind(each) or NOTHING for each in figures],
+        "Rests on": [terms.EVIDENCE.get(rests_on(each) or "", NOTHING)[0] for each in figures],
     }
-    if any(low < high for low, high in bounds):
-        bars["error_x"] = {
-            "array": [high - x for x, (_, high) in zip(figures, bounds, strict=True)],
-            "arrayminus": [x - low for x, (low, _) in zip(figures, bounds, strict=True)],
-        } | {"color": INK, "thickness": 1.2, "width": 0}
-    # In a column of their own: at the end of an interval, a figure would be read as that end.
-    texts = [
-        {"xref": "paper", "x": 1, "y": y, "text": words(each)}
-        | {"showarrow": False, "xanchor": "left", "xshift": 6}
-        for y, each in enumerate(channels)
-    ]
-    at = 1 / ranking.margin if measure == "roas" else 0
-    even: dict[str, Any] = {"type": "line", "x0": at, "x1": at, "yref": "paper", "y0": 0, "y1": 1}
-    end = max(at, *(high for _, high in bounds)) * 1.02
-    return chart(
-        [bars | tooltips(names, details)],
-        titled(_AXES[measure], range=[0, end]),
-        named_axis(names) | {"autorange": "reversed"},
-        height=70 + 32 * len(channels),
-        annotations=texts,
-        margin={"l": 16, "t": 10, "b": 16, "r": 20 + 8 * max(len(str(t["text"])) for t in texts)},
-        shapes=[even | {"line": {"dash": "dot", "width": 1.5, "color": INK}}] * (measure == "roas"),
+    return Section(
+        "What each figure rests on",
+        "A harvesting channel mostly meets people who were coming anyway, a prospecting one "
+        "brings new visitors, and an awareness one works mostly without a click. The kind sets "
+        "what is assumed where data is thin. Correct a wrong one with the setting channel_kinds.",
+        [Table(columns, is_text=True)],
     )

@@ -7,9 +7,10 @@ import polars as pl
 
 from touchline.models.journeys import Floats, Ints
 from touchline.models.paths import Paths
-from touchline.offline.report.page import Section, Table
-from touchline.offline.report.plotting import BLUE, chart, label, named_axis, titled, tooltips
-from touchline.offline.report.wording import amount, count, percent, shortened
+from touchline.offline.report.figures import Bar, Bars, Table
+from touchline.offline.report.page import Section
+from touchline.offline.report.ranking import Ranking
+from touchline.offline.report.wording import counts, percent, percents
 
 _TOP_PATHS = 12
 _RUNS_AT_EACH_END = 3
@@ -25,7 +26,7 @@ _WAITS = {  # each with the day it starts at
 }
 
 
-def top_paths(paths: Paths) -> Section:
+def top_paths(paths: Paths, ranking: Ranking) -> Section:
     """At least one path must have both a touch and a conversion."""
     rows = np.flatnonzero(paths.lengths)
     columns = {
@@ -43,34 +44,32 @@ def top_paths(paths: Paths) -> Section:
     )
     whole = float(paths.conversions.sum())
     cells = {
-        "path": [_spelled(paths, row) for row in top["row"]],
-        "conversions": [*map(count, top["won"])],
-        "share of all": [*map(percent, top["won"] / whole)],
+        "Path": [_spelled(paths, row, ranking) for row in top["row"]],
+        "Conversions": counts(top["won"].to_list()),
+        "Share of all": percents((top["won"] / whole).to_list()),
     }
-    if paths.value.any():
-        cells["value"] = [*map(amount, top["value"])]
+    if ranking.has_value:
+        cells["Sales"] = ranking.money.column(top["value"].to_list())
     if paths.nulls.any():
-        cells["conversion rate"] = [*map(percent, top["won"] / (top["won"] + top["lost"]))]
+        cells["Conversion rate"] = percents((top["won"] / (top["won"] + top["lost"])).to_list())
     return Section(
         "Top paths",
         "The sequences of channels that led to the most conversions, oldest touch first. Together "
         f"they hold {percent(float(top['won'].sum()) / whole)} of all conversions.",
-        table=Table(list(cells), list(zip(*cells.values(), strict=True))),
+        [Table(cells)],
     )
 
 
 def time_to_convert(days: Floats) -> Section:
-    counts = np.bincount(np.searchsorted(list(_WAITS.values()), days, side="right") - 1)
-    names, shares = list(_WAITS)[: len(counts)], (counts / len(days)).tolist()
-    bars = {"type": "bar", "y": shares, "marker": {"color": BLUE}, "cliponaxis": False}
-    bars |= {"text": [label(percent(share)) for share in shares], "textposition": "outside"}
-    bars |= tooltips(names, [f"{n:,} conversions" for n in counts.tolist()])
+    waits = np.bincount(np.searchsorted(list(_WAITS.values()), days, side="right") - 1)
+    shares = (waits / len(days)).tolist()
+    bars = [*map(Bar, _WAITS, shares, percents(shares), strict=False)]
     median, most = np.quantile(days, [0.5, 0.9]).tolist()
     return Section(
         "Time to convert",
         f"From a journey's first touch to its conversion. Half take up to {_duration(median)}, and "
         f"nine in ten up to {_duration(most)}: wait that long before you judge a new campaign.",
-        [chart([bars], named_axis(names), titled("share of conversions", tickformat=".0%"), 280)],
+        [Bars(bars)],
     )
 
 
@@ -85,9 +84,9 @@ def _fingerprints(paths: Paths) -> Ints:
     return np.concatenate(parts)
 
 
-def _spelled(paths: Paths, row: int) -> str:
+def _spelled(paths: Paths, row: int, ranking: Ranking) -> str:
     codes = paths.channel.codes[paths.first[row] :][: paths.lengths[row]].tolist()
-    runs = [(shortened(paths.channel.names[code]), len([*run])) for code, run in groupby(codes)]
+    runs = [(ranking.short(paths.channel.names[code]), len([*run])) for code, run in groupby(codes)]
     words = [name if times == 1 else f"{name} ×{times:,}" for name, times in runs]
     if len(words) > 2 * _RUNS_AT_EACH_END + 1:
         words[_RUNS_AT_EACH_END:-_RUNS_AT_EACH_END] = ["…"]

@@ -1,50 +1,26 @@
 """Sections on what the learned models learned."""
 
-from collections.abc import Iterator
-from itertools import cycle
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from touchline.offline.report.figures import Axis, Bar, Bars, Line, Lines
 from touchline.offline.report.page import Section
-from touchline.offline.report.plotting import (
-    BLUE,
-    GREY,
-    PALETTE,
-    Chart,
-    chart,
-    line,
-    named_axis,
-    titled,
-    tooltips,
-)
 from touchline.offline.report.ranking import Ranking
-
-_BELOW = {"showlegend": True, "legend": {"orientation": "h", "y": -0.25, "yanchor": "top"}}
-
-
-def model_colours(ranking: Ranking) -> dict[str, str]:
-    return dict(zip(ranking.models, cycle(PALETTE)))
+from touchline.offline.report.wording import counts, spoken
 
 
 def decay(effects: dict[str, Any], ranking: Ranking) -> Iterator[Section]:
-    charts = []
+    charts, days = [], effects["days"]
     for kind in ("view", "click"):
         curves = ((c.name, effects["channels"].get(c.name, {}).get(kind)) for c in ranking.top)
         lines = [
-            line(
-                name,
-                effects["days"],
-                [1000 * y for y in curve],
-                ranking.colour(name),
-                mode="lines",
-            )
+            Line(ranking.short(name), days, [1000 * y for y in curve])
             for name, curve in curves
             if curve
         ]
         if lines:
-            y = titled(
-                "conversions a day, per 1,000 touches", rangemode="tozero", hoverformat=".3r"
-            )
-            charts.append(chart(lines, titled("days since"), y, 400, f"After a {kind}", **_BELOW))
+            y = Axis.over("conversions a day, per 1,000 touches", 0, _highest(lines))
+            charts.append(Lines(f"After a {kind}", Axis.over("days since", 0, days[-1]), y, lines))
     if charts:
         yield Section(
             "How long an ad keeps working",
@@ -55,34 +31,34 @@ def decay(effects: dict[str, Any], ranking: Ranking) -> Iterator[Section]:
 
 
 def learning_curves(curves: dict[str, list[dict[str, float]]]) -> Iterator[Section]:
-    def drawn(stage: str, epochs: list[dict[str, float]]) -> Chart:
+    def drawn(stage: str, epochs: list[dict[str, float]]) -> Lines:
         lines = [
-            line(users, range(1, len(epochs) + 1), [each[users] for each in epochs], colour)
-            for users, colour in (("training", GREY), ("validation", BLUE))
+            Line(users, range(1, len(epochs) + 1), [each[users] for each in epochs])
+            for users in ("validation", "training")
         ]
-        x = titled("passes over the data", dtick=1 + len(epochs) // 12)
-        return chart(
-            lines, x, titled("loss", hoverformat=".4f"), 320, f"Predicting {stage}s", **_BELOW
-        )
+        x = Axis.over("passes over the data", 1, len(epochs), least_step=1)
+        y = Axis.over("loss", min(min(each.y) for each in lines), _highest(lines))
+        return Lines(f"Predicting {stage}s", x, y, lines)
 
     if curves:
         yield Section(
             "Learning curves",
-            "DARNN's error as it trained; lower is better. The validation line is for users that "
-            "it did not learn from, and the model is kept from where that line is lowest.",
+            "The error of the neural network, DARNN, as it trained; lower is better. The "
+            "validation line is for users that it did not learn from, and the model is kept from "
+            "where that line is lowest.",
             [drawn(stage, epochs) for stage, epochs in curves.items()],
         )
 
 
-def positions(by_length: dict[str, Any], ranking: Ranking, learned: list[str]) -> Iterator[Section]:
+def positions(by_length: dict[str, Any], learned: list[str]) -> Iterator[Section]:
     """A rule's shares follow from its name, so only the learned models are drawn."""
-    colours, charts = model_colours(ranking), []
+    charts = []
     for length, table in by_length.items() if learned else ():
         places = range(1, int(length) + 1)
-        lines = [line(name, places, table["credit"][name], colours[name]) for name in learned]
-        y = titled("mean credit", tickformat=".0%", rangemode="tozero")
-        title = f"{length} touches ({table['journeys']:,} journeys)"
-        charts.append(chart(lines, titled("touch", dtick=1), y, 380, title, **_BELOW))
+        lines = [Line(spoken(name), places, table["credit"][name]) for name in learned]
+        x = Axis.over("touch", 1, int(length), least_step=1)
+        y = Axis.over("mean credit", 0, _highest(lines), lambda own: [f"{n:.0%}" for n in own])
+        charts.append(Lines(f"{length} touches ({table['journeys']:,} journeys)", x, y, lines))
     if charts:
         yield Section(
             "Credit by position",
@@ -94,13 +70,15 @@ def positions(by_length: dict[str, Any], ranking: Ranking, learned: list[str]) -
 
 def click_weight(spread: dict[str, Any] | None) -> Iterator[Section]:
     if spread:
-        counts = spread["histogram"]
-        names = [f"{n / len(counts):.1f}–{(n + 1) / len(counts):.1f}" for n in range(len(counts))]
-        bars = {"type": "bar", "y": counts, "marker": {"color": BLUE}}
-        bars |= tooltips(names, [f"{n:,} conversions" for n in counts])
+        sizes = spread["histogram"]
+        names = [f"{n / len(sizes):.1f}–{(n + 1) / len(sizes):.1f}" for n in range(len(sizes))]
         yield Section(
             "Clicks or impressions (λ)",
             "For each conversion, DARNN weighs what was clicked (λ near 1) against what was seen "
-            f"(near 0). The median here is {spread['median']:.2f}.",
-            [chart([bars], named_axis(names) | titled("λ"), titled("conversions"), 260)],
+            f"(near 0). The bars count conversions, and the median is {spread['median']:.2f}.",
+            [Bars([*map(Bar, names, sizes, counts(sizes), strict=True)])],
         )
+
+
+def _highest(lines: Sequence[Line]) -> float:
+    return max(max(each.y) for each in lines)

@@ -1,18 +1,23 @@
-"""A summary's channels as the page ranks them, and the model that it leads with."""
+"""A summary's channels as the page ranks and judges them, and the model that it leads with."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from touchline.models.catalog import most_trusted
-from touchline.offline.report.plotting import GREY, PALETTE
+from touchline.models.catalog import CAUSAL_MODEL, most_trusted
+from touchline.offline.report.wording import Money, short_names
 from touchline.streamer.events.event import NOT_CHANNELS
 from touchline.streamer.totals.groups import group_figures
 from touchline.streamer.totals.labels import rests_on
-from touchline.streamer.totals.verdicts import Verdict, has_value, partial_models, verdict
+from touchline.streamer.totals.verdicts import has_value, partial_models, verdict
 
 SHOWN = 10
+ENOUGH = 10  # conversions. With fewer, one order more or less moves a return by over a tenth
+_MOST_PAID = 20
 _CRUMB = 1e-6
+_GROUPS = {"loses": " that lose", "pays_back": " that pay back"}
 
 
 @dataclass(frozen=True)
@@ -27,10 +32,6 @@ class Channel:
         bounds: list[float] | None = self.models[model].get("intervals", {}).get(measure)
         return bounds
 
-    def has_no_return(self, model: str) -> bool:
-        """It spends, but the model cannot say to what effect."""
-        return self.spend > 0 and self.models[model]["roas"] is None
-
     def is_assumed(self, model: str) -> bool:
         """Its figure rests on a prior alone, so the page neither judges nor praises it."""
         return rests_on(self.models[model]) == "prior"
@@ -38,17 +39,18 @@ class Channel:
 
 def summed(name: str, channels: Sequence[Channel]) -> Channel:
     models = group_figures([(each.spend, each.models) for each in channels])
-    return Channel(name, sum(each.spend for each in channels), models, is_group=True)
+    touches = sum(each.touches or 0 for each in channels)
+    return Channel(name, sum(each.spend for each in channels), models, touches, is_group=True)
 
 
-def largest(channels: Sequence[Channel]) -> list[Channel]:
+def largest(channels: Sequence[Channel], most: int = SHOWN) -> list[Channel]:
     """The first few, and the rest as one."""
-    rest = channels[SHOWN:]
-    return [*channels[:SHOWN], summed(others(len(rest)), rest)] if rest[1:] else list(channels)
+    rest = channels[most:]
+    return [*channels[:most], summed(others(len(rest)), rest)] if rest[1:] else list(channels)
 
 
-def others(how_many: int) -> str:
-    return f"({how_many:,} others)"
+def others(how_many: int, which: str = "") -> str:
+    return f"({how_many:,} others{which})"
 
 
 def _credits(figures: dict[str, Any]) -> dict[str, Any]:
@@ -64,6 +66,7 @@ class Ranking:
         """`results` are a summary or an evaluation."""
         channels = results["channels"]
         self.margin: float = results.get("margin", 1)
+        self.money = Money(results.get("currency"))
         self.next_test: dict[str, Any] | None = results.get("next_test")
         self.rows = {
             n: Channel(n, each["spend"], _credits(each), each.get("touches"))
@@ -73,6 +76,7 @@ class Ranking:
         self.partial = partial_models(channels)
         self.whole = [model for model in self.models if model not in self.partial]
         self.lead = most_trusted(self.whole) or ""
+        self.is_causal = self.lead == CAUSAL_MODEL
 
         real = [each for name, each in self.rows.items() if name not in NOT_CHANNELS]
         self.spend = sum(each.spend for each in real)
@@ -82,13 +86,60 @@ class Ranking:
         self.paid = sorted((each for each in real if each.spend > 0), key=lambda c: -c.spend)
         credits = (each.models[self.lead] for each in self.rows.values())
         self.has_value = any(has_value(each["conversions"], each["value"]) for each in credits)
-        self._colours = {c.name: hue for c, hue in zip(self.top, PALETTE, strict=False)}
 
-    def verdict(self, channel: Channel) -> Verdict | None:
-        """Under the lead. A summary holds only `incremental`'s verdicts."""
-        figures = channel.models[self.lead]
-        found: Verdict | None = figures.get("verdict", verdict(figures, self.margin))
-        return None if channel.is_group else found
+    def short(self, name: str) -> str:
+        return self._short.get(name, name)
+
+    def quoted(self, name: str) -> str:
+        return f"“{self.short(name)}”"
+
+    def figure(self, channel: Channel, measure: str) -> Any:
+        """Under the lead."""
+        return channel.models[self.lead].get(measure)
+
+    def profit(self, channel: Channel) -> float:
+        """Where conversions have no value, only spend that brought none is known to be lost."""
+        return float(self.figure(channel, "value") * self.margin * self.has_value - channel.spend)
+
+    def standing(self, channel: Channel, model: str | None = None) -> str | None:
+        """A key of `terms.STANDINGS`. None for an unpaid channel, or a return with no value."""
+        figures = channel.models[model or self.lead]
+        if not channel.spend or channel.is_group:
+            return None
+        if figures["roas"] is None:
+            return "unjudged"
+        if rests_on(figures) == "prior":
+            return "prior"
+        if "verdict" in figures:  # `incremental`'s, whose intervals allow for few conversions
+            return str(figures["verdict"]) if figures["verdict"] else None
+        found = verdict(figures, self.margin)
+        if not self.has_value:
+            found = "loses" if figures["conversions"] < _CRUMB else None
+        # Few conversions do show a loss, if that spend usually buys many.
+        due = channel.spend / self.spend * self.credited[self.lead] * (found in ("loses", None))
+        return "thin" if max(round(figures["conversions"]), due) < ENOUGH else found
+
+    def standing_as(self, *standings: str | None) -> list[Channel]:
+        """The paid channels that stand so, with the largest loss or gain first."""
+        found = (each for each in self.paid if self.standing(each) in standings)
+        return sorted(found, key=lambda each: -abs(self.profit(each)))
+
+    @cached_property
+    def top_paid(self) -> list[Channel]:
+        """The largest and the worst. The rest are grouped by verdict, so that no loss is hidden."""
+        if len(self.paid) <= _MOST_PAID:
+            return self.paid
+        named = {c.name for c in (*self.paid[:SHOWN], *self.standing_as("loses")[: SHOWN // 2])}
+        shown, groups = [each for each in self.paid if each.name in named], defaultdict(list)
+        for each in self.paid:
+            if each.name not in named:
+                is_judged = self.figure(each, "roas") is not None
+                which = _GROUPS.get(self.standing(each) or "", "" if is_judged else ", not judged")
+                groups[which].append(each)
+        return shown + [
+            summed(others(len(group), which), group) if group[1:] else group[0]
+            for which, group in groups.items()
+        ]
 
     def share(self, channel: Channel, model: str) -> float:
         """Of the conversions that the model credits to channels."""
@@ -101,8 +152,9 @@ class Ranking:
         whole = sum(each.models[model]["conversions"] for each in self.rows.values())
         return float(self.rows[name].models[model]["conversions"] / (whole or 1))
 
-    def colour(self, name: str) -> str:
-        return self._colours.get(name, GREY)
+    @cached_property
+    def _short(self) -> dict[str, str]:
+        return short_names(self.rows)
 
     def _size(self, channel: Channel) -> float:
         """A channel matters if it costs much, or if any model credits it with much."""

@@ -1,18 +1,23 @@
 """Which sections each kind of result gets."""
 
 from collections.abc import Iterator
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from touchline.models.catalog import CAUSAL_MODEL
 from touchline.offline.report import journeys, learning
-from touchline.offline.report.answer import opening
-from touchline.offline.report.credit import credit_sections
+from touchline.offline.report.credit import credit_sections, return_section
+from touchline.offline.report.data_state import data_state
+from touchline.offline.report.decision import decide, plan_for
+from touchline.offline.report.doubts import doubts, lesson
 from touchline.offline.report.evaluation import trial_sections
-from touchline.offline.report.page import Section, write_page
+from touchline.offline.report.explorer import explorer
+from touchline.offline.report.page import Page, Section, Tile, write_page
 from touchline.offline.report.ranking import Ranking
+from touchline.offline.report.responses import response_section
 from touchline.offline.report.steps import step_sections
-from touchline.offline.report.wording import amount, count
+from touchline.offline.report.wording import count, period
 
 if TYPE_CHECKING:
     from touchline.models.incremental.model import Incremental
@@ -21,74 +26,84 @@ if TYPE_CHECKING:
 
 def write_report(findings: Findings, directory: Path) -> None:
     summary, view, ranking = findings.summary, findings.view, Ranking(findings.summary)
-    facts = [(count(summary["conversions"]), "conversions")]
-    facts += [(amount(summary["value"]), "conversion value")] * ranking.has_value
-    facts += [(amount(ranking.spend), "spend")] * bool(ranking.paid)
-    facts += [(count(sum(summary["journeys"].values())), "journeys")]
-    facts += [(count(len(ranking.channels)), "channels")]
-    days = (("from", view.first_day), ("to", view.last_day))
-    title = " ".join([findings.title, *(f"{word} {day}" for word, day in days if day)])
-    write_page(
-        directory,
-        opening(title, facts, ranking, [*_gaps(findings, ranking)]),
+    plan, days = plan_for(summary, ranking), summary.get("days")
+    decision = decide(ranking, plan)
+    if not days and (view.first_day or view.last_day):
+        decision = Section("There is no data in these days", "Choose other days, or none.")
+    page = Page(
+        findings.title,
+        [*_scope(findings)],
+        decision,
+        lesson(ranking),
+        doubts(ranking, plan),
+        data_state(findings, ranking),
+        [*return_section(ranking), *response_section(ranking, plan, days["count"] if days else 0)],
+        explorer(ranking, findings),
         {
-            "Channels": credit_sections(ranking, "summary.json"),
+            "Credit": credit_sections(ranking),
             "Journeys": _journey_sections(findings, ranking),
-            "What the models learned": _model_sections(findings, ranking),
+            "Models": _model_sections(findings, ranking),
         },
     )
+    write_page(directory, page)
 
 
 def write_evaluation_report(
     results: dict[str, Any], incremental: Incremental | None, directory: Path
 ) -> None:
     ranking, data = Ranking(results), results["data"]
-    facts = [
-        (count(data[part][name]), f"{words} {name}")
-        for part, words in (("training", "training"), ("held_out", "held-out"))
+    tiles = [
+        Tile(f"{words} {name}", count(data[part][name]))
+        for part, words in (("training", "Training"), ("held_out", "Held-out"))
         for name in ("journeys", "conversions")
     ]
-    notes = [
-        "Channel figures are for the training users, and count only the cost on their touches.",
-        *(f"Note: {note}." for note in results["notes"]),
-    ]
+    words = "Channel figures are for the training users, and count only the cost on their touches."
+    notes = [f"Note: {note}." for note in results["notes"]]
     learned = [m for m in ranking.models if m in results["prediction"] or m == CAUSAL_MODEL]
-    write_page(
-        directory,
-        opening("Evaluation of the models", facts, ranking, notes),
+    page = Page(
+        "Evaluation of the models",
+        [],
+        decide(ranking, None),
+        lesson(ranking),
+        doubts(ranking, None),
+        Section("The state of the data", words, points=notes, tiles=tiles),
+        return_section(ranking),
+        explorer(ranking),
         {
-            "Channels": credit_sections(ranking, "evaluation.json"),
-            "How the models did": trial_sections(results, ranking),
-            "What the models learned": [
+            "Trials": trial_sections(results, ranking),
+            "Credit": credit_sections(ranking),
+            "Models": [
                 *(learning.decay(incremental.curves(), ranking) if incremental else ()),
-                *learning.positions(results["position"], ranking, learned),
+                *learning.positions(results["position"], learned),
                 *learning.click_weight(results["lambda"]),
                 *learning.learning_curves(results["learning_curves"]),
             ],
         },
     )
+    write_page(directory, page)
 
 
-def _gaps(findings: Findings, ranking: Ranking) -> Iterator[str]:
-    """What the figures leave out, which a reader of the page alone could not know."""
-    summary = findings.summary
-    if rejected := summary.get("events", {}).get("rejected"):
-        yield f"Left out: {rejected:,} of the input records could not be used."
-    if summary.get("lag"):
-        yield f"Left out: {summary['lag']:,} of the input records had not been processed yet."
-    if "events" in summary and summary["markov_order"] is None:
-        yield "Left out: markov, whose chain is too large to solve."
-    if ranking.lead == "markov" and summary["journeys"].get("not_converted") == 0:
-        yield "Every path converted. Without those that did not, markov favours common channels."
+def _scope(findings: Findings) -> Iterator[str]:
+    summary, view = findings.summary, findings.view
+    ends = [view.first_day, view.last_day]
+    if days := summary.get("days"):
+        ends = [date.fromisoformat(days[end]) for end in ("from", "to")]
+    yield period(*ends) or ("No events" if "days" in summary else "A path table, with no dates")
+    if currency := summary.get("currency"):
+        yield f"amounts in {currency}"
+    if view.conversion:
+        yield f"conversions named “{view.conversion}”"
+    if view.on_touch_day:
+        yield "credit on the touch's day"
 
 
 def _journey_sections(findings: Findings, ranking: Ranking) -> Iterator[Section]:
-    if findings.chain:
-        yield from step_sections(findings.chain, ranking)
     if (paths := findings.paths) and paths.conversions[paths.lengths > 0].any():
-        yield journeys.top_paths(paths)
+        yield journeys.top_paths(paths, ranking)
     if (days := findings.days_to_convert) is not None and len(days):
         yield journeys.time_to_convert(days)
+    if findings.chain:
+        yield from step_sections(findings.chain, ranking)
 
 
 def _model_sections(findings: Findings, ranking: Ranking) -> Iterator[Section]:

@@ -7,19 +7,11 @@ import numpy as np
 
 from touchline.models.journeys import Floats
 from touchline.models.markov.chain import Chain
+from touchline.offline.report.figures import Table
 from touchline.offline.report.graph import graph
 from touchline.offline.report.page import Section
-from touchline.offline.report.plotting import (
-    INK,
-    Chart,
-    chart,
-    label,
-    named_axis,
-    titled,
-    tooltips,
-)
 from touchline.offline.report.ranking import Ranking, others
-from touchline.offline.report.wording import count, percent
+from touchline.offline.report.wording import percents
 
 
 @dataclass(frozen=True)
@@ -59,38 +51,19 @@ def step_sections(chain: Chain, ranking: Ranking) -> Iterator[Section]:
         return
     steps = grouped_steps(chain, [each.name for each in ranking.top if not each.is_group])
     order = f" Markov's credit looks {chain.order} channels back; this, one." * (chain.order > 1)
+    sources = [*map(ranking.short, steps.sources)]
+    targets = [*sources[1:], "(conversion)", "(no conversion)"]
+    columns = zip(targets, map(percents, steps.chances.T.tolist()), strict=True)
+    shades = np.sqrt(steps.chances).tolist()  # so that rare steps still differ
     yield Section(
         "What follows each channel",
-        f"Read along a row: of the people at that channel, the share who went to each next.{order}",
-        [_heatmap(steps)],
+        f"Of the people at each row's channel, the share who went to each column's next.{order}",
+        [Table([("From", sources), *columns], shades)],
     )
     yield Section(
         "The Markov graph",
-        "Grey arrows are first touches, blue ones the busiest steps between channels, and green "
-        "ones conversions. Within a colour, thicker means more people. Under a name is the chance "
-        "of converting right after it.",
-        [graph(steps.sources, steps.counts, ranking)],
-    )
-
-
-def _heatmap(steps: Steps) -> Chart:
-    targets = [*steps.channels, "(conversion)", "(no conversion)"]
-    tips = [
-        tooltips([f"{source} → {to}" for to in targets], [f"{count(n)} steps" for n in row])
-        for source, row in zip(steps.sources, steps.counts.tolist(), strict=True)
-    ]
-    cells = {
-        "type": "heatmap",
-        "z": np.sqrt(steps.chances).tolist(),  # so that rare steps still differ in shade
-        "text": [[label(percent(p)) if p else "" for p in row] for row in steps.chances.tolist()],
-        "texttemplate": "%{text}",
-        "textfont": {"size": 12, "color": INK},
-        "hovertext": [each["hovertext"] for each in tips],
-        "hoverinfo": "text",
-        "colorscale": [[0, "#fafcfe"], [0.5, "#c2dcf1"], [1, "#5ba3dc"]],
-    } | {"zmin": 0, "zmax": 1, "showscale": False, "xgap": 2, "ygap": 2}
-    x = named_axis(targets) | titled("to", side="top", ticks="")
-    y = named_axis(steps.sources) | titled("from", autorange="reversed", ticks="")
-    return chart(
-        [cells], x, y, height=70 + 32 * len(steps.sources) + 3 * min(max(map(len, targets)), 40)
+        "Dashed arrows are first touches, and the others the busiest steps between channels and "
+        "to a conversion. Among arrows of a kind, thicker means more people. Under a name is the "
+        "chance of converting right after it.",
+        [graph(sources, steps.counts)],
     )

@@ -26,7 +26,7 @@ def test_watch_follows_the_totals_and_keeps_the_report_fresh(live, tmp_path):
     assert "\x1b" not in table.log  # a file is no terminal
     assert json.loads(lines.log.splitlines()[-1])["value"] == 50
     page = (tmp_path / "out/report.html").read_text("utf-8")
-    assert "“search” returns the most: 25.00 per 1 spent" in page
+    assert "too few conversions to judge" in page and "25.00" in page
     assert f"Live totals of {live.namespace}" in page and "The Markov graph" in page
 
 

@@ -1,12 +1,11 @@
-from contextlib import ExitStack
+import csv
+import io
 from pathlib import Path
 
 import pytest
 
-from scripts.browser import chromium, visit
+from scripts.browser import chromium, load, settled, visit
 from tests.cli.conftest import touchline  # noqa: F401
-
-DRAWN = "[...document.querySelectorAll('figure')].every(f => f.querySelector('.xy'))"
 
 
 class Report:
@@ -14,40 +13,45 @@ class Report:
 
     def __init__(self, page):
         self.page = page
-        self.opening = page.inner_text("header")
-        self.titles = page.locator("h3").all_inner_texts()
 
-    def section(self, title):
-        return self.page.locator("section", has=self.page.locator(f"h3:text-is('{title}')"))
+    def choose(self, **controls):
+        """Sets the explorer's controls by their ids, and returns the rows that it downloads."""
+        for name, value in controls.items():
+            control = self.page.locator(f"#{name.rstrip('_')}")
+            control.fill(value) if name in ("from_", "to") else control.select_option(value)
+        settled(self.page)
+        return self.page.is_visible("#download") and self.download()
 
-    def texts(self, title, selector):
-        return self.section(title).locator(selector).all_text_contents()
+    def download(self):
+        with self.page.expect_download() as saved:
+            self.page.press("#download", "Enter")
+        return list(
+            csv.DictReader(io.StringIO(saved.value.path().read_bytes().decode("utf-8-sig")))
+        )
 
-    def traces(self, title):
-        return self.section(title).locator("figure > div").first.evaluate("chart => chart.data")
-
-    def rows(self, title):
-        rows = self.section(title).locator("tbody tr")
-        return rows.evaluate_all("rows => rows.map(r => [...r.cells].map(c => c.textContent))")
+    def rows(self, selector):
+        rows = self.page.locator(f"{selector} tbody tr")
+        return rows.evaluate_all("rows => rows.map(r => [...r.cells].map(c => c.innerText))")
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab(tmp_path_factory):
     """Not for the session: the driver's event loop would be in the way of asyncio's tests."""
-    with chromium() as running:
-        yield running
+    (blank := tmp_path_factory.mktemp("blank") / "report.html").touch()
+    with chromium() as browser, visit(browser, blank) as opened:
+        yield opened
 
 
 @pytest.fixture
-def opened(browser):
+def opened(tab):
     """Opens a folder's report. No page may log an error or ask for anything."""
-    visits = []
-    with ExitStack() as stack:
 
-        def open_report(folder):
-            visits.append(stack.enter_context(visit(browser, Path(folder) / "report.html")))
-            assert visits[-1].page.evaluate(DRAWN)
-            return Report(visits[-1].page)
+    def open_report(folder):
+        tab.page.emulate_media(media="screen", color_scheme="light")
+        tab.page.set_viewport_size({"width": 1280, "height": 900})
+        load(tab.page, Path(folder) / "report.html")
+        return Report(tab.page)
 
-        yield open_report
-    assert [problem for each in visits for problem in each.problems] == []
+    tab.problems.clear()
+    yield open_report
+    assert tab.problems == []
