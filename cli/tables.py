@@ -175,7 +175,8 @@ def _number_column(heading: str, number: Callable[[_Row], float | None], style: 
 
 def _measure_column(model: str, measure: str, style: str) -> _Column:
     def number(row: _Row) -> float | None:
-        return row["models"].get(model, {}).get(measure)  # type: ignore[no-any-return]
+        found: float | None = row["models"].get(model, {}).get(measure)
+        return found or None if measure == "cpa" else found  # it is 0 where there is no spend
 
     def bound(row: _Row, end: int) -> str:
         bounds = _bounds(row, model, measure)
