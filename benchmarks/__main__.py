@@ -30,6 +30,7 @@ from benchmarks import (
     worker,
 )
 from benchmarks.bench import Bench
+from scripts.redis_likes import SERVERS
 
 
 def _on_its_own(run: Callable[[Path, int], None]) -> Callable[[Bench], None]:
@@ -74,6 +75,7 @@ def main() -> None:
         default=1,
         help="multiplies the inputs, but for ingest, truth, cause and pymc",
     )
+    parser.add_argument("--store", choices=SERVERS, default="redis", help="the server of state")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - BENCHMARKS.keys():
         parser.error(f"no benchmark is named {', '.join(sorted(unknown))}")
@@ -83,7 +85,7 @@ def main() -> None:
     print(f"{machine}; runs {arguments.runs}, scale {arguments.scale:g}")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that servers and files go too
     with ExitStack() as cleanup:
-        bench = Bench(arguments.runs, arguments.scale, cleanup)
+        bench = Bench(arguments.runs, arguments.scale, cleanup, arguments.store)
         for name in arguments.names or BENCHMARKS:
             print(f"\n{name}", flush=True)
             started = time.monotonic()

@@ -12,6 +12,7 @@ from confluent_kafka.admin import AdminClient
 from benchmarks.harness import touchline
 from benchmarks.traffic import CHANNELS, FEATURES, WARM_UP_DAYS, Part, shop, split
 from scripts.kafka_server import AS_DEPLOYED, KafkaServer
+from scripts.redis_likes import SERVERS
 from scripts.redis_server import RedisServer
 
 SHOP_USERS, SHOP_DAYS = 360_000, 60
@@ -21,10 +22,10 @@ TRAINING_USERS = 10_000
 class Bench:
     """Shared things are made when first asked for, and last until `cleanup` closes."""
 
-    def __init__(self, runs: int, scale: float, cleanup: ExitStack) -> None:
+    def __init__(self, runs: int, scale: float, cleanup: ExitStack, store: str = "redis") -> None:
         self.runs, self._scale, self._cleanup = runs, scale, cleanup
         self._models: dict[tuple[str | None, int], Path] = {}
-        self._numbers = count()
+        self._numbers, self._store = count(), SERVERS[store]
 
     def scaled(self, size: int, least: int = 1) -> int:
         return max(round(size * self._scale), least)
@@ -68,7 +69,7 @@ class Bench:
     def redis(self) -> Iterator[RedisServer]:
         """A new one, that writes its log to disk every second."""
         config = {"appendfsync": "everysec"}
-        with self.folder() as folder, RedisServer(folder, append_only=True, config=config) as redis:
+        with self.folder() as folder, self._store(folder, append_only=True, config=config) as redis:
             yield redis
 
     def _lasting_folder(self) -> Path:

@@ -45,7 +45,11 @@ class RedisConnection:
         try:
             self._client: Any = (_sentinel if scheme.endswith(_SENTINEL) else _single)(url)
             with self._explained():
+                # Killed during a script, Kvrocks keeps a part of its writes, unless it is in MULTI.
+                self._wraps_scripts = "kvrocks_version" in self._info("server")[0]
                 if self._greeting().get(b"mode") == b"cluster":
+                    if self._wraps_scripts:
+                        raise TouchlineError(f"{self.address} is a Kvrocks cluster; use one server")
                     self._client.execute_command("CLUSTER SLOTS")  # for a plain error if denied
                     self._client = redis.RedisCluster.from_url(url, **_options())
         except ValueError, TypeError:
@@ -68,7 +72,8 @@ class RedisConnection:
         digest = hashlib.sha1(script.encode(), usedforsecurity=False).hexdigest()
 
         def run(*command: str) -> list[Any]:
-            return self._pipelined((*command, len(keys), *keys, *rest) for keys, rest in calls)
+            commands = ((*command, len(keys), *keys, *rest) for keys, rest in calls)
+            return self._pipelined(commands, self._wraps_scripts)
 
         with self._explained():
             try:
@@ -89,7 +94,7 @@ class RedisConnection:
     def require_safe_server(self, namespace: str) -> None:
         """Refuse a Redis that would drop state by itself, or half-apply a commit."""
         with self._explained():
-            servers = self._info("default")
+            servers = [] if self._wraps_scripts else self._info("default")  # it evicts nothing
         for info in servers:
             if int(str(info.get("redis_version", 7)).partition(".")[0]) < 7:
                 raise TouchlineError(f"Redis at {self.address} is older than 7.0; upgrade it")
@@ -121,8 +126,10 @@ class RedisConnection:
             return {b"mode": b"cluster"} if self._info("cluster")[0].get("cluster_enabled") else {}
         return dict(zip(reply[::2], reply[1::2], strict=True))
 
-    def _pipelined(self, commands: Iterable[Sequence[Argument]]) -> list[Any]:
-        pipeline = self._client.pipeline(transaction=False)
+    def _pipelined(
+        self, commands: Iterable[Sequence[Argument]], in_multi: bool = False
+    ) -> list[Any]:
+        pipeline = self._client.pipeline(transaction=in_multi)
         for command in commands:
             pipeline.execute_command(*command)
         # redis-py's own error would quote the command, and so users' data.

@@ -43,7 +43,7 @@ local token = redis.call('HGET', KEYS[1], '') or ''
 if token == ARGV[2] then return 1 end
 if token ~= ARGV[1] then return 0 end
 for _, command in ipairs({{'UNLINK', 'HDEL', 'HSET', 'RPUSH'}}) do
-  if not redis.acl_check_cmd(command, KEYS[1], KEYS[1], KEYS[1]) then
+  if redis.acl_check_cmd and not redis.acl_check_cmd(command, KEYS[1], KEYS[1], KEYS[1]) then
     return redis.error_reply('NOPERM this user may not run ' .. command)
   end
 end
