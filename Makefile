@@ -54,5 +54,5 @@ $(INSTALLED): pyproject.toml
 		{ $(PYTHON) -m venv "$(UV_HOME)" && "$(UV_HOME)/bin/pip" install --quiet uv; }
 	@test -x $(BIN)/python || \
 		"$(UV)" venv --allow-existing --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')" .venv
-	@"$(UV)" pip install --compile-bytecode --python $(BIN)/python --editable ".[faust,postgres]" --group dev
+	@"$(UV)" pip install --compile-bytecode --python $(BIN)/python --editable ".[avro,faust,postgres]" --group dev
 	@touch $@

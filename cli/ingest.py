@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from touchline.streamer.settings import Settings
 
 
-@with_settings("format", "conversion_events", "features", "kafka", "namespace", "partitions")
+@with_settings(
+    "format", "conversion_events", "features", "kafka", "namespace", "partitions", "metrics"
+)
 def ingest(
     settings: Settings,
     topics: Annotated[

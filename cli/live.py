@@ -67,6 +67,21 @@ def send(
     print(f"sent {count:,} records to {settings.namespace}.events")
 
 
+@with_settings("kafka", "redis", "namespace", "partitions", "metrics", "markov_order", "features")
+def rebuild(
+    settings: Settings,
+    old: Annotated[str, Option("--from", metavar="NAMESPACE", help="The one that is running.")],
+    skip_lost: Annotated[
+        bool, Option("--skip-lost", help="Go on though Kafka no longer has the oldest records.")
+    ] = False,
+) -> None:
+    """Fill a new namespace from a running one, and say when to switch."""
+    stop = stop_on_signals()
+    from touchline.streamer import rebuilding
+
+    rebuilding.rebuild(settings, old, stop, skip_lost)
+
+
 @with_settings("kafka", "namespace")
 def record(
     settings: Settings,

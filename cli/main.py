@@ -39,6 +39,7 @@ for command in (
     ingest.ingest,
     sink.sink,
     status.status,
+    live.rebuild,
     live.record,
     checking.check,
     history.replay,

@@ -216,6 +216,7 @@ class Settings(BaseModel):
     kafka_password: SecretStr | None = None
     kafka_token: str | None = None
     kafka_ca_file: Path | None = None
+    schema_registry: SecretStr | None = None
     kafka_options: dict[str, Annotated[SecretStr, BeforeValidator(_option_text)]] = {}
 
     timeout: Duration = Field(default=14 * DAY, gt=0)

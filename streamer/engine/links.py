@@ -29,7 +29,7 @@ from touchline.streamer.state.users import RareState
 
 _EVENTS_PER_NOTE = 500
 _MOST_DEVICES = 1000
-_MOST_CLAIMS = 100  # on a shared device, further users' identify events count as duplicates
+_MOST_CLAIMS = 100  # on a shared device, further users' identify events are not counted
 
 
 class Links:

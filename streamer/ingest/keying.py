@@ -1,7 +1,7 @@
 """A source record as the keyed records of the input topic, with the time that it is merged by."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -18,17 +18,22 @@ from touchline.streamer.formats.converter import FORMATS, Converter
 from touchline.streamer.ingest.lanes import TIMELESS, Entry
 from touchline.streamer.settings import Settings
 
+_AVRO_MARK = 0  # the first byte of a record that names its schema in a registry
 _encode = msgspec.json.Encoder().encode
 
 
 class Keying:
     def __init__(
-        self, settings: Settings, counts: Counter[str], campaigns: Iterable[Campaign]
+        self,
+        settings: Settings,
+        counts: Counter[str],
+        campaigns: Iterable[Campaign],
+        from_avro: Callable[[bytes], bytes] | None,
     ) -> None:
         self._converter = Converter(settings, campaigns) if settings.format in FORMATS else None
         self._events = self._converter.convert if self._converter else _own_events
         self._zone = ZoneInfo(settings.timezone)
-        self._counts = counts
+        self._counts, self._from_avro = counts, from_avro or _refuse_avro
         self.problem: str | None = None  # why the newest rejected record was rejected
 
     def keyed(self, messages: list[Message], latest: int) -> list[Entry]:
@@ -40,10 +45,12 @@ class Keying:
         keyed: Any
         for message in messages:
             try:
-                if not ((record := message.value()) and (events := events_of(record))):
+                if (record := message.value() or b"") and record[0] == _AVRO_MARK:
+                    record = self._from_avro(record)
+                if not (record and (events := events_of(record))):
                     continue
             except Rejected as problem:
-                entries.append(self._refused(message, problem))
+                entries.append(self._refused(message, record, problem))
                 continue
             time: Any = events[0].timestamp
             if is_converted:
@@ -56,7 +63,7 @@ class Keying:
         self._counts.update(read=len(messages), skipped=len(messages) - len(entries))
         return entries
 
-    def _refused(self, message: Message, problem: Rejected) -> Entry:
+    def _refused(self, message: Message, record: bytes, problem: Rejected) -> Entry:
         self._counts["rejected"] += 1
         self.problem, offset = problem.message, message.offset() or 0
         position: dict[str, str | int] = {
@@ -64,7 +71,11 @@ class Keying:
             "partition": message.partition() or 0,
             "offset": offset,
         }
-        return TIMELESS, offset, [(None, refusal(message.value() or b"", problem, position))]
+        return TIMELESS, offset, [(None, refusal(record, problem, position))]
+
+
+def _refuse_avro(_: bytes) -> bytes:
+    raise Rejected("malformed", "the record looks like Avro; set schema_registry to read it")
 
 
 def _own_events(record: bytes) -> list[Fields]:

@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import groupby
@@ -16,6 +15,7 @@ from touchline.streamer.events.times import now
 from touchline.streamer.formats.campaigns import Campaign
 from touchline.streamer.ingest.keying import Keying
 from touchline.streamer.ingest.merging import Merge
+from touchline.streamer.ingest.monitor import IngestMonitor
 from touchline.streamer.ingest.reader import Reader
 from touchline.streamer.ingest.stopping import finish_or_leave
 from touchline.streamer.ingest.topics import topic_settings
@@ -23,6 +23,7 @@ from touchline.streamer.kafka.admin import Admin
 from touchline.streamer.kafka.backoff import Backoff, Stopped
 from touchline.streamer.kafka.clients import KafkaUnavailable
 from touchline.streamer.kafka.sender import Sender
+from touchline.streamer.monitoring.server import serving
 from touchline.streamer.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -41,7 +42,8 @@ class Ingest:
         campaigns: Callable[[], Sequence[Campaign]] = tuple,
     ) -> None:
         """With no `topics`, it reads those of the sources. `campaigns` is asked now and then."""
-        self.counts = Counter(read=0, skipped=0, rejected=0)
+        self.monitor = IngestMonitor()
+        self.counts = self.monitor.counts
         self._settings, self._sources, self._stop = settings, topic_settings(settings, topics), stop
         self._topics, self._ask_campaigns = sorted(self._sources), campaigns
         self._campaigns = campaigns()
@@ -60,7 +62,8 @@ class Ingest:
 
     def run(self, once: bool = False, skip_lost: bool = False) -> None:
         """Run until asked to stop or, with `once`, until the topics are read to their ends."""
-        finish_or_leave(lambda: self._work(once, skip_lost), self._stop)
+        with serving(self._settings.metrics, self.monitor):
+            finish_or_leave(lambda: self._work(once, skip_lost), self._stop)
 
     def _work(self, once: bool, skip_lost: bool) -> None:
         self._reader.join(self._topics)
@@ -68,10 +71,11 @@ class Ingest:
             with suppress(Stopped):
                 while not self._stop.is_set():
                     try:
-                        if self._turn(skip_lost) and once and self._commit():
+                        self.monitor.on_turn(is_caught_up := self._turn(skip_lost))
+                        if is_caught_up and once and self._commit():
                             break
                     except KafkaUnavailable as problem:
-                        self._backoff.wait(problem)
+                        self._wait(problem)
         finally:
             self._reader.close()  # which commits, by way of `_leave`
 
@@ -158,9 +162,24 @@ class Ingest:
 
     def _make_keyings(self) -> None:
         self._keyings = {
-            topic: Keying(own, self.counts, self._campaigns) for topic, own in self._sources.items()
+            topic: Keying(own, self.counts, self._campaigns, self._avro_reader(topic))
+            for topic, own in self._sources.items()
         }
 
     def _on_slow_delivery(self, waited: float) -> None:
         if waited >= _SLOW_DELIVERY_SECONDS:
-            self._backoff.wait(self._admin.clients.unavailable())
+            self._wait(self._admin.clients.unavailable())
+
+    def _wait(self, problem: Exception) -> None:
+        self.monitor.on_outage()
+        self._backoff.wait(problem)
+
+    def _avro_reader(self, topic: str) -> Callable[[bytes], bytes] | None:
+        if (url := self._settings.schema_registry) is None:
+            return None
+        try:
+            from touchline.streamer.ingest.avro import AvroReader
+        except ImportError as error:
+            fix = "install Touchline with its extra `avro`"
+            raise UsageError(f"schema_registry needs the package {error.name}; {fix}") from None
+        return AvroReader(url.get_secret_value(), topic, self._wait).as_json

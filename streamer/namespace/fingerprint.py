@@ -14,10 +14,7 @@ from touchline.streamer.stores.connection import RedisConnection
 from touchline.streamer.stores.redis import RedisStore
 
 STATE_FORMAT = 2
-REBUILD = (
-    "To rebuild, save the history with `touchline record --out history.rec`, then start workers "
-    "under a new TOUCHLINE_NAMESPACE and `touchline send history.rec` there"
-)
+REBUILD = "To rebuild, run `touchline rebuild --from THIS_NAMESPACE --namespace A_NEW_ONE`"
 
 
 class Fingerprint(msgspec.Struct):

@@ -18,6 +18,8 @@ from scripts.kafka_server import KafkaServer
 from scripts.redis_server import RedisServer
 from scripts.server import wait_until
 from tests.chaos.faults import INJECTED, faulty
+from tests.chaos.traffic import accepted, flowing, rough_history, wait_for_progress
+from tests.models.builders import tiny_bundle
 from tests.histories import CASES, event, purchases, write_events
 from tests.integration.live import COMMAND, Live
 from tests.reference import Reference, standing
@@ -216,3 +218,23 @@ def test_send_of_two_years_keeps_redis_near_its_steady_size(kafka, namespace, tm
         print(f"peak over steady size: {max(sizes) / sizes[-1]:.2f}")
         assert len(sizes) > 10
         assert max(sizes) < 1.5 * sizes[-1]
+
+
+@pytest.mark.chaos
+def test_a_rebuild_catches_up_while_producers_go_on(live, tmp_path):
+    events = rough_history(51, users=2000)
+    tiny_bundle().save("model")
+    live.run("model", "push", "model")
+    live.ready_worker()
+    new = Live(
+        *map(live.given.get, ("kafka", "redis")), f"{live.namespace}-2", tmp_path, partitions=5
+    )
+    with new, flowing(live, events, seconds=20):
+        wait_for_progress(live)
+        new.start(*COMMAND, "rebuild", "--from", live.namespace).wait_for_log("reading").stop()
+        rebuild = new.start(*COMMAND, "rebuild", "--from", live.namespace)
+        rebuild.wait_for_log("has caught up")
+        wanted = Reference(events).accepted
+        wait_until(lambda: accepted(new) == wanted, "all events in the new namespace", 90)
+        assert "darnn" in new.check(events)["channels"]["tv"]["models"]
+        rebuild.stop()

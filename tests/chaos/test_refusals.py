@@ -11,7 +11,7 @@ from scripts.redis_server import RedisServer
 from scripts.server import wait_until
 from tests.chaos.traffic import rough_history
 from tests.histories import event
-from tests.integration.live import Live
+from tests.integration.live import COMMAND, Live
 from touchline.streamer.kafka.admin import Admin
 
 pytestmark = pytest.mark.real_kafka
@@ -35,12 +35,10 @@ def test_flushed_redis_stops_the_worker_and_the_advice_recovers_everything(
         redis.client().flushall()
         for stopped in (worker.failure(), live.worker().failure()):
             assert "Redis was flushed" in stopped
-            assert "touchline record --out history.rec" in stopped
+            assert "touchline rebuild --from" in stopped
 
-        live.run("record", "--out", "history.rec")
         with Live(kafka, redis.url, f"{namespace}-2", tmp_path, partitions=5) as rebuilt:
-            rebuilt.worker()
-            rebuilt.run("send", "history.rec")
+            rebuilt.start(*COMMAND, "rebuild", "--from", namespace).wait_for_log("has caught up")
             rebuilt.check(events)
 
 
@@ -50,7 +48,7 @@ def test_changed_partition_count(live):
     wait_for(client.create_partitions([NewPartitions(f"{live.namespace}.events", 4)]))
     for stopped in (worker.failure(), live.worker().failure()):
         assert "has 4 partitions" in stopped
-        assert "new TOUCHLINE_NAMESPACE" in stopped
+        assert "touchline rebuild" in stopped
 
 
 def test_topic_made_anew(live):
