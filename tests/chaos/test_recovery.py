@@ -19,9 +19,9 @@ from scripts.redis_server import RedisServer
 from scripts.server import wait_until
 from tests.chaos.faults import INJECTED, faulty
 from tests.chaos.traffic import accepted, flowing, rough_history, wait_for_progress
-from tests.models.builders import tiny_bundle
 from tests.histories import CASES, event, purchases, write_events
 from tests.integration.live import COMMAND, Live
+from tests.models.builders import tiny_bundle
 from tests.reference import Reference, standing
 from touchline.offline.readers.recording import read_recording
 from touchline.offline.tables.opening import open_file
