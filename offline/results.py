@@ -23,12 +23,13 @@ def save_findings(
     write_json(findings.summary, directory / "summary.json")
     write_table(findings.channel_table(), directory / f"channels.{suffix}")
     write_table(findings.transition_table(), directory / f"transitions.{suffix}")
-    if findings.totals is not None:
+    daily = None if findings.totals is None else findings.daily_table()
+    if daily is not None:
         write_table(findings.campaign_table(), directory / f"campaigns.{suffix}")
-        write_table(findings.daily_table(), directory / f"daily.{suffix}")
+        write_table(daily, directory / f"daily.{suffix}")
     if with_paths and findings.paths is not None:
         write_table(path_table(findings.paths), directory / f"paths.{suffix}")
-    write_report(replace(findings, summary=findings.whole), directory)
+    write_report(replace(findings, summary=findings.whole), directory, daily)
 
 
 def write_json(result: dict[str, Any], path: Path) -> None:

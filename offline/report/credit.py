@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from touchline.offline.report import terms
-from touchline.offline.report.decision import break_even
+from touchline.offline.report.decision import break_even, under
 from touchline.offline.report.figures import Bar, Bars, Table
 from touchline.offline.report.page import Section
 from touchline.offline.report.ranking import Channel, Ranking
@@ -16,7 +16,7 @@ _DOUBTFUL = ("thin", "prior", "unjudged")
 def return_section(ranking: Ranking) -> Iterator[Section]:
     if not any(ranking.figure(each, "cpa") for each in ranking.paid):
         return
-    model = f"Under the {spoken(ranking.lead)} model."
+    model = f"Under {under(ranking)}."
     if ranking.has_value:
         yield Section(
             "Return by channel",
@@ -72,11 +72,11 @@ def _bars(ranking: Ranking, channels: Sequence[Channel], measure: str) -> Bars:
         return each.is_assumed(lead) or (is_return and ranking.standing(each) in _DOUBTFUL)
 
     def rank(each: Channel) -> tuple[bool, bool, bool, float]:
-        size = (length(each) or 0) * (1 if measure == "cpa" else -1)
+        size = round(length(each) or 0, 9) * (1 if measure == "cpa" else -1)
         return each.is_group, is_doubtful(each), length(each) is None, size
 
     channels = sorted(channels, key=rank)
-    written = {"roas": ratios, "cpa": money.column, "conversions": counts}[measure]
+    written = {"roas": ratios, "cpa": money.prices, "conversions": counts}[measure]
     ends = [each.interval(lead, measure) if length(each) is not None else None for each in channels]
     texts = written([*map(length, channels), *(end for own in ends for end in own or (None, None))])
     spends, bars = money.column([each.spend for each in channels]), []

@@ -22,7 +22,7 @@ from touchline.offline.report.wording import (
 )
 
 PLAN_DAYS = 30
-_LISTED = 8  # on each side
+_LISTED = 6  # on each side
 
 Plan = dict[str, Any]
 
@@ -80,18 +80,22 @@ def _planned(ranking: Ranking, plan: Plan) -> Section:
     def names(own: Sequence[str], most: int) -> str:
         return listed([*map(ranking.quoted, own)], most)
 
+    def written(*amounts: float) -> list[str]:
+        """All with the decimals of the total."""
+        return money.column([plan["total"], *amounts])[1:]
+
     def side(title: str, own: Sequence[str], tone: str) -> Bars:
         bars, rest = [], own[_LISTED:]
         for name in own[:_LISTED]:
             row = plan["channels"][name]
-            note = f"{money(row['at_past_share'])} → {money(row['budget'])}"
+            now, planned, change = written(row["at_past_share"], row["budget"], moves[name])
+            note = f"{now} → {planned}"
             if ranking.has_value:
                 note += f" · the next {money.one} returns {ratio(row['marginal_return_before'])}"
-            change = signed(money(moves[name]))
-            bars.append(Bar(ranking.short(name), abs(moves[name]), change, note, tone))
+            bars.append(Bar(ranking.short(name), abs(moves[name]), signed(change), note, tone))
         if rest:
-            change = signed(money(sum(moves[name] for name in rest)))
-            bars.append(Bar(f"{len(rest):,} more", None, change))
+            [change] = written(sum(moves[name] for name in rest))
+            bars.append(Bar(f"{len(rest):,} more", None, signed(change)))
         return Bars(bars, title, end=max(map(abs, moves.values())))
 
     low, high = (signed(worth(each)) for each in gain["interval"])

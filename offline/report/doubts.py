@@ -15,6 +15,7 @@ from touchline.streamer.totals.labels import rests_on
 
 _USUAL = "last_touch"  # what most tools report
 _NOTABLE_GAP = 0.03
+_FEW_DAYS = 28
 _HOLDOUT = "In a holdout, some people get none of a channel's ads, and you count the difference."
 
 
@@ -64,11 +65,11 @@ def lesson(ranking: Ranking) -> Section | None:
     )
 
 
-def doubts(ranking: Ranking, plan: Plan | None) -> list[Section]:
+def doubts(ranking: Ranking, plan: Plan | None, days: int) -> list[Section]:
     if not any(ranking.credited.values()):
         return []
     parts = {
-        "How sure is this?": _sureness(ranking, plan),
+        "How sure is this?": _sureness(ranking, plan, days),
         "What cannot be judged": _unjudged(ranking),
         "What to test next": _next_test(ranking),
     }
@@ -79,11 +80,13 @@ def _names(ranking: Ranking, channels: Sequence[Channel]) -> str:
     return listed([ranking.quoted(each.name) for each in channels])
 
 
-def _sureness(ranking: Ranking, plan: Plan | None) -> Iterator[str]:
+def _sureness(ranking: Ranking, plan: Plan | None, days: int) -> Iterator[str]:
     if plan and plan["gain"]["interval"][0] > 0:
         yield "Fairly sure: the whole range of the gain is above zero."
     elif plan:
         yield "Not sure: the range includes a loss, so test before you make a large change."
+    if plan and days < _FEW_DAYS:
+        yield f"The month's figures are scaled up from only {plural(days, 'day')}."
     if plan and ranking.has_value and (losing := losing_raises(plan["channels"], ranking.margin)):
         yield (
             f"The last of the money for {listed([*map(ranking.quoted, losing)])} returns less than "

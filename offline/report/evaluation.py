@@ -6,7 +6,23 @@ from typing import Any
 from touchline.offline.report.figures import Table
 from touchline.offline.report.page import Section
 from touchline.offline.report.ranking import Ranking
-from touchline.offline.report.wording import Numbers, count, counts, percents, spoken
+from touchline.offline.report.wording import Numbers, count, counts, percent, percents, spoken
+
+
+def outcome(results: dict[str, Any]) -> Section:
+    """What an evaluation's page opens with."""
+    words = "An evaluation compares models, and gives no verdict on channels."
+    if truth := results["truth"]:
+        shares = {name: m["misplaced_share"] for name, m in truth["models"].items()}
+        if known := {name: share for name, share in shares.items() if share is not None}:
+            best = min(known, key=known.__getitem__)
+            wrong = f"It gives {percent(known[best])} of the credit to the wrong channel."
+            return Section(f"The {spoken(best)} model is closest to the truth", f"{wrong} {words}")
+    if prediction := results["prediction"]:
+        best = max(prediction, key=lambda name: prediction[name]["auc"])
+        words = f"To predict a conversion is not to know its cause. {words}"
+        return Section(f"The {spoken(best)} model is best at predicting who converts", words)
+    return Section("How the models compare", words)
 
 
 def trial_sections(results: dict[str, Any], ranking: Ranking) -> Iterator[Section]:
@@ -34,7 +50,7 @@ def trial_sections(results: dict[str, Any], ranking: Ranking) -> Iterator[Sectio
         yield Section(
             "Predicting who converts",
             "On users that the models never saw. An AUC of 0.5 is a coin toss and 1 is perfect; "
-            "for the others, lower is better. To predict a conversion is not to know its cause.",
+            "for the others, lower is better.",
             [Table(columns)],
         )
     if budget := results["budget"]:
@@ -45,7 +61,7 @@ def trial_sections(results: dict[str, Any], ranking: Ranking) -> Iterator[Sectio
             "that buyers happen to see, so it does not show cause.",
             [
                 _by_budget(budget, "conversions", "Conversions kept", counts),
-                _by_budget(budget, "cpa", "Cost per conversion", ranking.money.column),
+                _by_budget(budget, "cpa", "Cost per conversion", ranking.money.prices),
             ],
         )
 

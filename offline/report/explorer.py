@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from touchline.models.catalog import CAUSAL_MODEL, in_order, most_trusted
+from touchline.models.catalog import in_order, most_trusted
+from touchline.models.incremental.effects import Effects
 from touchline.models.rules import RULE_MODELS
 from touchline.offline.report import terms
 from touchline.offline.report.levels import ACTIVITY, CREDIT, RECENT, grains_of, level
@@ -21,8 +22,11 @@ if TYPE_CHECKING:
 
 ROOM = 9_000_000  # bytes for the sums, of which the channels may take half
 
+About = dict[str, Any]  # as the script reads it
 
-def explorer(ranking: Ranking, findings: Findings | None = None) -> dict[str, Any] | None:
+
+def explorer(ranking: Ranking, days: About | None = None) -> About | None:
+    """`days` is from `by_day`."""
     if not ranking.rows:
         return None
     about = {
@@ -33,17 +37,17 @@ def explorer(ranking: Ranking, findings: Findings | None = None) -> dict[str, An
         "meanings": {model: terms.meaning(model) for model in ranking.models},
         "notChannels": terms.NOT_CHANNELS,
     }
-    has_days = findings and findings.totals and findings.summary["days"]
-    by_day = findings and has_days and _by_day(findings, ranking)
-    return about | (by_day or {"days": None, "summary": packed_summary(ranking)})
+    return about | (days or {"days": None, "summary": packed_summary(ranking)})
 
 
-def _by_day(findings: Findings, ranking: Ranking) -> dict[str, Any] | None:
+def by_day(findings: Findings, ranking: Ranking, daily: pl.DataFrame) -> About | None:
+    """None if not even the channels' sums fit."""
     view, default = findings.view, findings.view.default_conversion
-    first, last = (findings.summary["days"][end] for end in ("from", "to"))
-    days = range(day_number(date.fromisoformat(first)), day_number(date.fromisoformat(last)) + 1)
+    ends = [date.fromisoformat(findings.summary["days"][end]) for end in ("from", "to")]
+    converting = daily.filter(pl.col("conversions") > 0)["day"].unique()  # under any name
+    own_days, days = _span(ends), _span([*ends, *converting])
     grouped = {each.name: name for name, own in groups(ranking).items() for each in own}
-    daily = findings.daily_table().with_columns(pl.col("day").cast(pl.Int32))
+    daily = daily.with_columns(pl.col("day").cast(pl.Int32))
     daily = daily.filter(pl.col("day").is_between(days[0], days[-1]))
     daily = daily.with_columns(pl.col("channel").replace(grouped))
     activity = daily.filter(model=RULE_MODELS[0]).with_columns(missing=0.0)
@@ -52,7 +56,8 @@ def _by_day(findings: Findings, ranking: Ranking) -> dict[str, Any] | None:
     own, suffix = view.conversion or default, "_on_touch_day" * view.on_touch_day
     names = list(dict.fromkeys([default, own, *daily["conversion_name"].unique().sort()]))
     place = pl.col("conversion_name").replace_strict(names, range(len(names)))
-    credit = daily.with_columns(
+    credit = daily.filter(pl.any_horizontal(pl.col(f"^(new_)?(conversions|value){suffix}$") != 0))
+    credit = credit.with_columns(
         block=pl.format("{}/{}", place, "model"),
         **{f"new_{each}": pl.col(f"new_{each}{suffix}") for each in ("conversions", "value")},
         **{
@@ -62,7 +67,9 @@ def _by_day(findings: Findings, ranking: Ranking) -> dict[str, Any] | None:
     ).select("block", "day", "channel", "campaign", *CREDIT)
 
     grains = grains_of(days, is_dated=not findings.has_undated_spend)
-    with_missing = pl.concat([activity, _missing_spend(findings, days)], how="diagonal_relaxed")
+    assert findings.totals
+    unseen = Unseen.within(findings.totals.select(), findings.effects, days)
+    with_missing = pl.concat([activity, _missing_spend(unseen)], how="diagonal_relaxed")
     if not (channels := level(with_missing, credit, ["channel"], grains, ROOM // 2)):
         return None
     campaigns = level(activity, credit, ["channel", "campaign"], grains, ROOM - channels["size"])
@@ -74,15 +81,17 @@ def _by_day(findings: Findings, ranking: Ranking) -> dict[str, Any] | None:
         "recent": RECENT,
         "conversions": conversions,
         "conversion": names.index(own),
-        "summaries": summaries(findings, ranking, names, days),
-        "estimated": [
-            c.name for c in ranking.channels if "intervals" in c.models.get(CAUSAL_MODEL, ())
-        ],
+        "summaries": summaries(findings, ranking, names, own_days, days),
+        "estimated": _estimated(unseen.effects) if unseen else [],
         "mostUnscored": MOST_UNSCORED,
         "meanings": {model: terms.meaning(model) for model in models},
         "channels": sorted(set(daily["channel"].unique()) - {*NOT_CHANNELS}),
         "levels": {"channel": channels, "campaign": campaigns},
     }
+
+
+def _span(dates: list[date]) -> range:
+    return range(day_number(min(dates)), day_number(max(dates)) + 1)
 
 
 def _conversion(name: str, daily: pl.DataFrame, ranking: Ranking) -> dict[str, Any]:
@@ -96,15 +105,19 @@ def _conversion(name: str, daily: pl.DataFrame, ranking: Ranking) -> dict[str, A
     }
 
 
-def _missing_spend(findings: Findings, days: range) -> pl.DataFrame:
+def _estimated(effects: Effects) -> list[str]:
+    """The channels to which `incremental` gives a return even with no touch or credit."""
+    return [name for name, own in effects.lines.of_channel.items() if effects.ads_among(own)]
+
+
+def _missing_spend(unseen: Unseen | None) -> pl.DataFrame:
     """The spend that `incremental` recalls from its training, on days when the data lacks it."""
-    assert findings.totals
     rows = []
-    if unseen := Unseen.within(findings.totals.select(), findings.effects, days):
+    if unseen:
         lines = unseen.effects.lines
         missing = unseen.daily.spend - lines.daily(unseen.activity, unseen.days).spend
         for channel, places in lines.of_channel.items():
-            by_day = zip(unseen.days, missing[places].sum(axis=0).tolist(), strict=True)
-            rows += [(day, channel, cost) for day, cost in by_day if cost]
+            costs = zip(unseen.days, missing[places].sum(axis=0).tolist(), strict=True)
+            rows += [(day, channel, cost) for day, cost in costs if cost]
     schema = {"day": pl.Int32, "channel": pl.String, "missing": pl.Float64}
     return pl.DataFrame(rows, schema, orient="row")

@@ -51,7 +51,7 @@ def top_paths(paths: Paths, ranking: Ranking) -> Section:
     if ranking.has_value:
         cells["Sales"] = ranking.money.column(top["value"].to_list())
     if paths.nulls.any():
-        cells["Conversion rate"] = percents((top["won"] / (top["won"] + top["lost"])).to_list())
+        cells["Converting"] = percents((top["won"] / (top["won"] + top["lost"])).to_list())
     return Section(
         "Top paths",
         "The sequences of channels that led to the most conversions, oldest touch first. Together "

@@ -5,29 +5,37 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import polars as pl
+
 from touchline.models.catalog import CAUSAL_MODEL
 from touchline.offline.report import journeys, learning
 from touchline.offline.report.credit import credit_sections, return_section
 from touchline.offline.report.data_state import data_state
 from touchline.offline.report.decision import decide, plan_for
 from touchline.offline.report.doubts import doubts, lesson
-from touchline.offline.report.evaluation import trial_sections
-from touchline.offline.report.explorer import explorer
+from touchline.offline.report.evaluation import outcome, trial_sections
+from touchline.offline.report.explorer import by_day, explorer
 from touchline.offline.report.page import Page, Section, Tile, write_page
 from touchline.offline.report.ranking import Ranking
 from touchline.offline.report.responses import response_section
 from touchline.offline.report.steps import step_sections
-from touchline.offline.report.wording import count, period
+from touchline.offline.report.wording import count, listed, period
 
 if TYPE_CHECKING:
     from touchline.models.incremental.model import Incremental
     from touchline.offline.analysis.findings import Findings
 
 
-def write_report(findings: Findings, directory: Path) -> None:
+def write_report(findings: Findings, directory: Path, daily: pl.DataFrame | None = None) -> None:
+    """`daily` is the findings' daily table, without which days cannot be explored."""
     summary, view, ranking = findings.summary, findings.view, Ranking(findings.summary)
     plan, days = plan_for(summary, ranking), summary.get("days")
-    decision = decide(ranking, plan)
+    decision, length = decide(ranking, plan), days["count"] if days else 0
+    others = [name for name, number in summary.get("conversion_names", {}).items() if number]
+    if others and not summary["conversions"]:
+        named = listed([f"“{name}”" for name in others])
+        headline = f"There are no conversions named “{summary['conversion']}”"
+        decision = Section(headline, f"The data has {named}. Choose one under Explore.")
     if not days and (view.first_day or view.last_day):
         decision = Section("There is no data in these days", "Choose other days, or none.")
     page = Page(
@@ -35,10 +43,10 @@ def write_report(findings: Findings, directory: Path) -> None:
         [*_scope(findings)],
         decision,
         lesson(ranking),
-        doubts(ranking, plan),
+        doubts(ranking, plan, length),
         data_state(findings, ranking),
-        [*return_section(ranking), *response_section(ranking, plan, days["count"] if days else 0)],
-        explorer(ranking, findings),
+        [*return_section(ranking), *response_section(ranking, plan, length)],
+        explorer(ranking, by_day(findings, ranking, daily) if days and daily is not None else None),
         {
             "Credit": credit_sections(ranking),
             "Journeys": _journey_sections(findings, ranking),
@@ -62,15 +70,14 @@ def write_evaluation_report(
     learned = [m for m in ranking.models if m in results["prediction"] or m == CAUSAL_MODEL]
     page = Page(
         "Evaluation of the models",
+        [f"amounts in {ranking.money.currency}"] * bool(ranking.money.currency),
+        outcome(results),
+        None,
         [],
-        decide(ranking, None),
-        lesson(ranking),
-        doubts(ranking, None),
         Section("The state of the data", words, points=notes, tiles=tiles),
-        return_section(ranking),
+        [*trial_sections(results, ranking), *return_section(ranking)],
         explorer(ranking),
         {
-            "Trials": trial_sections(results, ranking),
             "Credit": credit_sections(ranking),
             "Models": [
                 *(learning.decay(incremental.curves(), ranking) if incremental else ()),

@@ -57,7 +57,7 @@ def _row(ranking: Ranking, channel: Channel, model: str) -> dict[str, Any]:
 
 
 def summaries(
-    findings: Findings, ranking: Ranking, names: list[str], days: range
+    findings: Findings, ranking: Ranking, names: list[str], own_days: range, days: range
 ) -> dict[str, str]:
     """By the conversion's place in `names`, the first day and the last."""
     assert findings.totals
@@ -65,7 +65,7 @@ def summaries(
     own = view.conversion or view.default_conversion
     by_need = sorted(names, key=lambda name: name != own)
     listed = () if findings.has_undated_spend else _listed(days)
-    wanted = dict.fromkeys([*product(by_need, [days]), *product(by_need, listed)])
+    wanted = dict.fromkeys([(own, own_days), *product(by_need, [days]), *product(by_need, listed)])
     most = min(_MOST_SUMMARIES, _MOST_ROWS // len(ranking.rows))
     packed: dict[str, str] = {}
     for name, span in islice(wanted, 1 + most):

@@ -79,6 +79,10 @@ class Money:
     def column(self, numbers: Numbers) -> list[str]:
         return amounts(numbers, self.symbol)
 
+    def prices(self, numbers: Numbers) -> list[str]:
+        """With cents, which one dear row must not round away."""
+        return amounts(numbers, self.symbol, whole_from=float("inf"))
+
 
 def period(first: date | None, last: date | None) -> str:
     start, end = (day and f"{day.day} {day:%b %Y}" for day in (first, last))

@@ -25,16 +25,17 @@ function counts(numbers) {
 /** The columns that make sense for this data. `writer` takes all the figures of one. */
 export function measures({ isPaid, symbol }, isValued, customers, hasNew) {
   const money = (numbers) => amounts(numbers, symbol);
+  const prices = (numbers) => amounts(numbers, symbol, Infinity);
   const ratios = (numbers) => amounts(numbers, "", Infinity);
   // Spend reaches both kinds of customer and cannot be divided, so neither has a return.
   const hasCost = isPaid && customers !== "returning";
   return [
     hasCost && { key: "spend", title: customers ? "All spend" : "Spend", writer: money },
     { key: "conversions", title: "Conversions", writer: counts },
-    hasNew && { key: "new_conversions", title: "Of them new", writer: counts },
+    hasNew && { key: "new_conversions", title: "New customers", writer: counts },
     isValued && { key: "value", title: "Sales", writer: money },
     isPaid && isValued && !customers && { key: "roas", title: "Return", writer: ratios },
-    hasCost && { key: "cpa", title: "Cost each", writer: money },
+    hasCost && { key: "cpa", title: "Cost each", writer: prices },
   ].filter(Boolean);
 }
 

@@ -48,8 +48,9 @@ export function drawTable(view) {
   function line(row, place) {
     const cells = columns.map(({ key, title }, at) => {
       const range = key === "roas" && row.interval?.map(writers[at]).join(" to ");
-      const note = range || (row.before && change(row[key], row.before[key]));
-      const cell = element("td", {}, writers[at](row[key]), note && element("small", {}, note));
+      const notes = [row.before && change(row[key], row.before[key]), range];
+      const smalls = notes.map((note) => note && element("small", {}, note));
+      const cell = element("td", {}, writers[at](row[key]), ...smalls);
       cell.dataset.label = title;
       if (row[key] === null) cell.className = "none";
       return cell;

@@ -145,6 +145,7 @@ def test_a_model_that_left_much_unscored_does_not_lead():
     ("events", "flags", "expected"),
     [
         ([event("t", 0, "a", cost=1)], ["--intervals"], "to attribute Yet $1.00 was spent"),
+        ([event("t", 0, "a"), event("o", 1, conversion_name="lead")], [], "The data has “lead”."),
         ([event("o", 0, value=5)], [], "100% had no touch to credit"),
         ([event("t", 0, "a"), event("o", 1)], [], "1 Jan 2026 to 2 Jan 2026 · amounts in USD"),
         ([event("t", 0, "a"), event("o", 1)], ["--from", "2026-02-01"], "no data in these days"),

@@ -4,11 +4,13 @@ import json
 from pathlib import Path
 
 import polars as pl
+import pypdfium2
 import pytest
 
 from scripts.browser import settled
 from tests.histories import CASES, event, history, write_events
 from touchline.offline import api
+from touchline.offline.report.wording import Money
 from touchline.offline.simulation import simulate
 from touchline.offline.tables.formulas import unescaped
 
@@ -44,6 +46,18 @@ def assert_fits(page):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate(MISPLACED) == [], (media, width)
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def printed(page):
+    """The text of its PDF, which must fill A4 to the margins. One that is too wide is shrunk."""
+    page.emulate_media(media="print")
+    sheets = pypdfium2.PdfDocument(page.pdf(prefer_css_page_size=True))
+    texts = [sheet.get_textpage() for sheet in sheets]
+    boxes = [text.get_rect(n) for text in texts for n in range(text.count_rects())]
+    assert sheets[0].get_width() == pytest.approx(595, abs=1)
+    assert min(box[0] for box in boxes) == pytest.approx(37, abs=2)
+    assert 530 < max(box[2] for box in boxes) < 560
+    return [" ".join(text.get_text_range().split()) for text in texts]
 
 
 def figures(row, model):
@@ -101,11 +115,13 @@ def test_the_demo_opens_with_the_plan_of_budget(touchline, opened):
     page = opened("touchline-demo").page
     opening, first = page.inner_text("header"), max(moves, key=moves.get)
     assert page.inner_text("h1").startswith("Move $") and first in page.inner_text("h1")
-    assert f"{sum(each for each in moves.values() if each > 0):,.2f}"[:-3] in opening
-    assert f"+${plan['gain']['expected']:,.0f}"[:-1] in opening
+    money = Money("USD")
+    assert money(sum(each for each in moves.values() if each > 0)) in opening
+    assert f"Expected gain\n+{money(plan['gain']['expected'])}" in opening
     assert f"holdout of “{plan['next_test']['channel']}”" in opening
     curve = page.locator("figure.of-lines", has_text=first).inner_text()
-    assert f"plan ${plan['channels'][first]['budget']:,.0f}" in curve
+    assert f"plan {money(plan['channels'][first]['budget'])}" in curve
+    assert "What to test next" in printed(page)[0]
     assert_fits(page)
 
     # On a phone, a swipe that starts on a chart scrolls the page.
@@ -137,6 +153,9 @@ def test_an_evaluation_shows_its_trials(touchline, opened):
         *("Credit against the truth", "How long an ad keeps working", "Credit by position"),
         *("Clicks or impressions (λ)", "Learning curves"),
     }
+    misplaced = {name: each["misplaced_share"] for name, each in results["truth"]["models"].items()}
+    best = min(misplaced, key=misplaced.get)
+    assert report.page.inner_text("h1") == f"The {best} model is closest to the truth"
     [darnn] = report.rows("section:has-text('Predicting who converts')")
     assert darnn[1] == f"{results['prediction']['darnn']['auc']:.4f}"
     kept = {row[0]: row[-1] for row in report.rows("figure:has-text('Conversions kept')")}
@@ -256,8 +275,7 @@ def test_long_names_fit_and_every_row_prints(touchline, opened):
     api.paths(pl.concat([paths, more]), spend=CASES / "report/long.spend.csv").save("out")
     page = opened("out").page
     assert page.locator("#rows tbody tr:visible").count() == 15
-    page.emulate_media(media="print")
-    assert page.locator("#rows tbody tr:visible").count() == 28
+    assert "Region_13_-_Spring_Sale_2026_again" in "".join(printed(page)).replace(" ", "")
     page.emulate_media(media="screen")
     page.press("#all", "Space")
     assert page.locator("#rows tbody tr:visible").count() == 28
