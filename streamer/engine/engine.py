@@ -118,7 +118,7 @@ class Engine:
         messages = self._score_and_announce(journeys, positions)
         totals = self._count(journeys, outcome.counts)
         # 4. Store each partition's state, offset, totals and messages, all or nothing.
-        keeper = Keeper(users, old, new, positions, self._limits)
+        keeper = Keeper(users, old, new, positions, self._limits, self._observed)
         shares = zip(keeper.kept(*fired), totals, messages, strict=True)
         entries = commit(
             {

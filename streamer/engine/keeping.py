@@ -7,7 +7,7 @@ import numpy as np
 
 from touchline.models.journeys import Flags, Ints
 from touchline.streamer.columnar.cutting import OPEN, STATUS
-from touchline.streamer.columnar.events import LABEL, spans
+from touchline.streamer.columnar.events import LABEL, TIME, spans
 from touchline.streamer.columnar.journeys import JourneyTable
 from touchline.streamer.columnar.packing import pack_users
 from touchline.streamer.columnar.users import (
@@ -45,13 +45,14 @@ class Keeper:
         new: JourneyTable,
         positions: Sequence[Position],
         limits: Limits,
+        observed: str | None,
     ) -> None:
         self._users, self._old, self._new = users, old, new
-        self._positions, self._limits = positions, limits
+        self._positions, self._limits, self._observed = positions, limits, observed
         self._columns = columns = users.columns.copy()  # as they are to be stored
         self._is_changed = columns[:, NEW_START] != columns[:, OLD_START]
         self._is_changed[users.rewritten] = True
-        self._holds = holds = Holds.of(new, limits)
+        self._holds = holds = Holds.of(new, limits, observed)
         self._is_let_go = self._expired() | (columns[holds.user, IS_ERASED] != 0)
         self._shed()
         self._is_changed[holds.user[self._is_let_go]] = True
@@ -65,7 +66,8 @@ class Keeper:
         new, columns, rows = self._new.take(~self.is_final), self._columns, self._users.table.rows
         conversions = new[STOP][new.converted] - 1
         rows[new.origins[conversions]] = rows[conversions]  # a layer's copy has the credit
-        old_timeouts, old_expiries = self._dues(self._old, Holds.of(self._old, self._limits))
+        old_holds = Holds.of(self._old, self._limits, self._observed)
+        old_timeouts, old_expiries = self._dues(self._old, old_holds)
         timeouts, expiries = self._dues(new, self._kept)
         if len(expired):
             self._users.revise(dict.fromkeys(expired[columns[expired, RARE] != 0].tolist()))
@@ -95,11 +97,14 @@ class Keeper:
         held = np.bincount(holds.user, sizes)
         self._users.revise(over := np.flatnonzero(held > MAX_USER_EVENTS).tolist())
         may_go = ~self._is_let_go & ((holds.expires_at != NEVER) | (sizes > MAX_USER_EVENTS))
+        # Overlapping journeys of several names can fill a hold that is open, and so ends later.
+        newest = self._users.table.rows[holds.stop - 1, TIME]
+        ends_at = np.where(holds.expires_at == NEVER, newest, holds.ends_at)
         for index in over:
             own = np.flatnonzero((holds.user == index) & may_go)
             shed = own[sizes[own].cumsum() - sizes[own] < held[index] - MAX_USER_EVENTS]
             rare, self._is_let_go[shed] = self._users.revisions[index].rare, True
-            rare.shed_until = int(holds.ends_at[shed].max(initial=rare.shed_until))
+            rare.shed_until = int(ends_at[shed].max(initial=rare.shed_until))
 
     def _dues(self, journeys: JourneyTable, holds: Holds) -> tuple[Ints, Ints]:
         """When each user's open journeys time out, and when the first of their others expires."""

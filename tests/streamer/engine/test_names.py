@@ -111,3 +111,23 @@ def test_one_order_id_under_two_names_is_two_conversions():
 def test_names_are_bounded():
     driver = Driver().send(*(event(f"o{n}", 1, conversion_name=n) for n in range(60)))
     assert driver.summary()["rejects"] == {"limit": 10}
+
+
+def test_an_old_orders_touches_stay_while_a_sign_up_may_still_need_them():
+    driver = Driver(refund_window="30d").send(event("first", 0, "search"), event("o", 1, value=5))
+    for day in range(10, 100, 10):
+        driver.send(event(f"e{day}", day, "email")).settle(trusting=True)
+    driver.send(event("s", 95, conversion_name="sign-up"))
+    search = driver.summary(conversion="sign-up")["channels"]["search"]
+    assert search["models"]["first_touch"]["conversions"] == 1
+    driver.send(event("e", 160, "tv", user="other")).settle(trusting=True)
+    assert driver.users().keys() == {"other"}
+
+
+def test_a_user_with_too_many_events_under_two_names_loses_no_conversion(monkeypatch):
+    monkeypatch.setattr("touchline.streamer.engine.keeping.MAX_USER_EVENTS", 20)
+    driver = Driver()
+    for n in range(30):
+        conversion = event(f"o{n}", n / 10, conversion_name=NAMES[n % 2])
+        driver.send(conversion, event(f"t{n}", n / 10 + 0.05, "tv"))
+    assert driver.summary()["conversion_names"] == {"purchase": 15, "sign-up": 15}
