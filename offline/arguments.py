@@ -1,8 +1,11 @@
 """Messages are written for the commands. This puts them in the words of a function's arguments."""
 
+import logging
 import re
 from collections.abc import Callable, Collection
+from contextvars import ContextVar
 from functools import wraps
+from typing import Any
 
 from touchline.models.errors import TouchlineError
 from touchline.streamer.settings import Settings
@@ -15,6 +18,9 @@ _FLAG = re.compile(
     r"(?: (?:'(?P<quoted>[^']*)'|(?P<value>"
     r"[^\s=]+=[^\s,;]*[^\s,;.:]|\d+\b|(?:dmy|mdy|point|comma|windows-\d+|all)\b)))?"
 )
+# The arguments of the function that is running, if one is.
+_running: ContextVar[Collection[str] | None] = ContextVar("running", default=None)
+_plain_record = logging.getLogRecordFactory()
 
 
 def in_arguments(text: str, names: Collection[str]) -> str:
@@ -34,14 +40,27 @@ def in_arguments(text: str, names: Collection[str]) -> str:
 
 
 def naming_arguments[**P, R](function: Callable[P, R]) -> Callable[P, R]:
-    """Its errors name its keyword arguments and the settings, where they would name flags."""
+    """Its errors and warnings name its keyword arguments and the settings, and not flags."""
+    names = function.__kwdefaults__ or ()
 
     @wraps(function)
     def call(*given: P.args, **named: P.kwargs) -> R:
         try:
-            return function(*given, **named)
+            with _running.set(names):
+                return function(*given, **named)
         except TouchlineError as error:
-            error.args = (in_arguments(str(error), function.__kwdefaults__ or ()),)
+            error.args = (in_arguments(str(error), names),)
             raise
 
     return call
+
+
+def _record(*given: Any, **named: Any) -> logging.LogRecord:
+    record, names = _plain_record(*given, **named), _running.get()
+    if names is not None and record.name.startswith("touchline."):
+        record.msg, record.args = in_arguments(record.getMessage(), names), ()
+    return record
+
+
+# A logger's filter would miss its children's records, and a handler would silence Python's own.
+logging.setLogRecordFactory(_record)

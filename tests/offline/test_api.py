@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from tests.cli.test_views import EVENTS
+from tests.histories import event
 from tests.streamer.totals.test_daily import check_daily
 from tests.views import check_view, recomputed
 from touchline.models.errors import TouchlineError, UsageError
@@ -115,3 +116,18 @@ def test_a_flags_value_goes_with_it_and_other_commands_keep_their_flags():
     assert in_arguments(text, ["spend", "sep"]) == (
         "date_order='dmy' or spend=[('TV', 'a.csv')], processes=1, sep='|'; see `train --out`"
     )
+
+
+def test_warnings_name_arguments(caplog):
+    spend = pl.DataFrame({"date": ["2026-01-01"], "channel": ["radio"], "cost": [5]})
+    api.replay(pl.DataFrame([event("c", 0, "tv")]), spend=spend)
+    assert "otherwise, spend=[('CHANNEL', 'FILE')] renames it" in caplog.text
+
+
+def test_a_names_paths_stay_whole_while_the_replay_forgets():
+    """For sign-ups, `a` and `b` are one journey. For purchases they are two, and `b` goes first."""
+    own = [event("a", 0, "a"), event("o", 1, value=5), event("b", 2, "b")]
+    others = [event(f"s{n}", n / 20, user=f"u{n}", conversion_name="sign-up") for n in range(2400)]
+    events = pl.DataFrame(own + others, infer_schema_length=None)
+    paths = api.replay(events, conversion="sign-up").paths.filter(pl.col("total_null") > 0)
+    assert paths.select("path", "total_null").rows() == [("a > b", 1)]
