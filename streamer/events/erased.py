@@ -1,5 +1,6 @@
 """Which published records are an erased user's."""
 
+import re
 from collections.abc import Iterable
 from datetime import UTC
 
@@ -23,6 +24,17 @@ class _Published(msgspec.Struct, gc=False):
 
 
 _decode = msgspec.json.Decoder(_Published).decode
+_USER_TOMBSTONE = re.compile("user:([0-9a-f]{32}):([0-9]{1,17})")
+
+
+def user_tombstone(user: UserKey, until: int) -> str:
+    """The key that tells of an erasure itself, for readers who keep what the topic has dropped."""
+    return f"user:{user.hex()}:{until}"
+
+
+def erasure_in(key: str) -> tuple[UserKey, int] | None:
+    found = _USER_TOMBSTONE.fullmatch(key)
+    return (bytes.fromhex(found[1]), int(found[2])) if found else None
 
 
 class ErasedRecords:

@@ -7,7 +7,9 @@ import msgspec
 
 from touchline.models.errors import TouchlineError
 from touchline.streamer.events import feed
+from touchline.streamer.events.erased import erasure_in
 from touchline.streamer.events.event import UNATTRIBUTED, UNSCORED
+from touchline.streamer.events.user_ids import UserKey, key_of
 from touchline.streamer.sink.database import Cursor
 from touchline.streamer.sink.schema import (
     add_columns,
@@ -23,8 +25,10 @@ _LONGEST_ID = 64
 # Gives the journeys whose revision has risen, and deletes their rows. xmax is 0 in a new row.
 _RAISE_REVISIONS = """
     WITH risen AS (
-        INSERT INTO sink_revisions AS held SELECT key, value::bigint FROM json_each_text(%s)
-        ON CONFLICT (journey_id) DO UPDATE SET revision = excluded.revision
+        INSERT INTO sink_revisions AS held
+        SELECT key, value::bigint, decode(%s::jsonb ->> key, 'hex') FROM json_each_text(%s)
+        ON CONFLICT (journey_id) DO UPDATE
+        SET revision = excluded.revision, user_key = excluded.user_key
         WHERE held.revision < excluded.revision
         RETURNING journey_id, xmax <> 0 AS was_known
     ), outdated AS (
@@ -32,6 +36,19 @@ _RAISE_REVISIONS = """
         WHERE journey_id = ANY (ARRAY(SELECT journey_id FROM risen WHERE was_known))
     )
     SELECT coalesce(json_agg(journey_id), '[]') FROM risen
+"""
+# Also finds the orders that are too old to get a tombstone of their own.
+_ERASE_USERS = """
+    WITH erased AS (
+        UPDATE sink_revisions AS held SET revision = %s, user_key = NULL
+        FROM unnest(%s::bytea[], %s::bigint[]) AS asked (user_key, until)
+        WHERE held.user_key = asked.user_key AND until >= (
+            SELECT extract(epoch FROM order_time) * 1000000 FROM credits
+            WHERE credits.journey_id = held.journey_id LIMIT 1
+        )
+        RETURNING journey_id
+    )
+    DELETE FROM credits WHERE journey_id = ANY (ARRAY(SELECT journey_id FROM erased))
 """
 # A new model has scored none of the orders in the table: each goes whole to a row with no touch.
 _LEAVE_UNSCORED = """
@@ -55,16 +72,20 @@ class Latest(NamedTuple):
     revisions: dict[str, int]
     standing: dict[str, feed.Attribution]  # those that are neither retracted nor erased
     unreadable: list[int]  # places among the records
+    erasures: dict[UserKey, int]  # up to what time
 
 
 def latest_in(records: Iterable[tuple[bytes | None, bytes | None]]) -> Latest:
     """`records` are keys and values."""
-    latest = revisions, standing, unreadable = Latest({}, {}, [])
+    latest = revisions, standing, unreadable, erasures = Latest({}, {}, [], {})
     for place, (key, value) in enumerate(records):
         id_, record = (key or b"").decode(errors="replace"), None
         if value is not None and (record := _decoded(value)) is not None:
             id_ = record.journey_id
-        if (record is None and value is not None) or not (
+        if value is None and (erasure := erasure_in(id_)):
+            user, until = erasure
+            erasures[user] = max(until, erasures.get(user, 0))
+        elif (record is None and value is not None) or not (
             id_.isalnum() and len(id_) <= _LONGEST_ID
         ):
             unreadable.append(place)
@@ -79,12 +100,15 @@ def latest_in(records: Iterable[tuple[bytes | None, bytes | None]]) -> Latest:
 
 def apply(cursor: Cursor, latest: Latest) -> int:
     """Returns how many rows it wrote."""
-    [(risen,)] = cursor.execute(_RAISE_REVISIONS, (feed.encode(latest.revisions).decode(),))
-    records = [latest.standing[id_] for id_ in risen if id_ in latest.standing]
-    if not records:
-        return 0
-    copy_into(cursor, "credits", table := credit_table(records, make_room(cursor, records)))
-    return len(table)
+    users = {id_: key_of(record.user_id).hex() for id_, record in latest.standing.items()}
+    given = [feed.encode(each).decode() for each in (users, latest.revisions)]
+    [(risen,)], written = cursor.execute(_RAISE_REVISIONS, given), 0
+    if records := [latest.standing[id_] for id_ in risen if id_ in latest.standing]:
+        copy_into(cursor, "credits", table := credit_table(records, make_room(cursor, records)))
+        written = len(table)
+    if erasures := latest.erasures:
+        cursor.execute(_ERASE_USERS, (_ERASED, list(erasures), list(erasures.values())))
+    return written
 
 
 def make_room(cursor: Cursor, records: Sequence[feed.Attribution] = ()) -> Layout:

@@ -24,7 +24,9 @@ _TABLES = """
     CREATE TABLE sink_offsets (
         partition integer PRIMARY KEY, next_offset bigint NOT NULL, last_timestamp bigint
     );
-    CREATE TABLE sink_revisions (journey_id text COLLATE "C" PRIMARY KEY, revision bigint NOT NULL);
+    CREATE TABLE sink_revisions (
+        journey_id text COLLATE "C" PRIMARY KEY, revision bigint NOT NULL, user_key bytea
+    );
     CREATE TABLE sink_days (day date PRIMARY KEY, digest text NOT NULL);
     CREATE TABLE credits (journey_id text COLLATE "C" NOT NULL);
     CREATE INDEX ON credits (journey_id);

@@ -3,7 +3,7 @@
 import logging
 
 from touchline.streamer.events import feed
-from touchline.streamer.events.erased import ErasedRecords
+from touchline.streamer.events.erased import ErasedRecords, user_tombstone
 from touchline.streamer.kafka.admin import Admin
 from touchline.streamer.kafka.ranges import RangeReader
 from touchline.streamer.kafka.sender import Sender
@@ -27,6 +27,8 @@ class Sweeper:
             self._round = Round(self._store, self._admin, self._partitions)
         if self._round is not None and self._round.is_over():
             erasures = erasures_in(name for names in self._waiting.values() for name in names)
+            attributions = self._admin.topics[feed.ATTRIBUTIONS]
+            self._sender.put_all((attributions, user_tombstone(*each), None) for each in erasures)
             with RangeReader(self._admin) as reader:
                 for suffix in (feed.ATTRIBUTIONS, feed.TIMEOUTS, feed.REJECTS):
                     self._sweep(reader, self._admin.topics[suffix], erasures)

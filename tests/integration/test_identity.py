@@ -9,6 +9,8 @@ from tests.histories import START, encode, event, identify, purchases
 from tests.integration.live import Live
 from tests.reference import DAY, Tombstone, standing
 from touchline.offline.testing import replay_recording
+from touchline.streamer.events.erased import user_tombstone
+from touchline.streamer.events.user_ids import key_of
 
 pytestmark = pytest.mark.real_kafka
 USER, DEVICES = "ana@example.com", [f"cookie-number-{number}" for number in range(4)]
@@ -67,6 +69,7 @@ def test_erasure_reaches_forgotten_journeys_and_rejects_and_holds_through_a_rebu
 
     assert of_user(live) == ["p"]
     assert isinstance(live.read("rejects")[-1], Tombstone)
+    assert user_tombstone(key_of(USER), (START + 80 * DAY) * 10**6) in live.read("attributions")
     live.run("record", "--out", "topic.rec")
     replayed = replay_recording("topic.rec")
     assert (len(replayed.timeouts), replayed.rejects) == (len(standing(live.read("timeouts"))), [])

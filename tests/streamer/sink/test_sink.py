@@ -15,6 +15,8 @@ from tests.streamer.sink.tables import query
 from touchline.cli.sink import sink
 from touchline.models.errors import TouchlineError, UsageError
 from touchline.streamer.events.condensing import condensed
+from touchline.streamer.events.erased import user_tombstone
+from touchline.streamer.events.user_ids import key_of
 from touchline.streamer.sink.daily import refresh
 from touchline.streamer.sink.database import Database
 from touchline.streamer.sink.schema import open_schema
@@ -57,6 +59,19 @@ def test_revisions_retractions_and_erasures_in_any_order_by_two_sinks(feed, monk
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda _: feed.sink(), "ab"))
     check_credits(feed.query(), reference, erased=[user])
+
+
+def test_an_erasure_finds_orders_that_get_no_tombstone(feed):
+    later = {"event_id": "c", "timestamp": "2026-03-01T09:30:00.000001Z", "value": 10}
+    orders = [order("a", {}, {}), order("b", user_id="v"), order("c", conversion=later)]
+    feed.publish(orders).sink()
+    erasure = Tombstone(user_tombstone(key_of("u"), 1_772_357_400 * 10**6))  # the time of `a`
+    feed.publish([erasure]).sink()
+    feed.publish(orders).sink()
+    assert sorted(row["journey_id"] for row in feed.query()) == ["b", "c"]
+    assert feed.query("SELECT journey_id FROM sink_revisions WHERE user_key IS NULL") == [
+        {"journey_id": "a"}
+    ]
 
 
 def test_a_new_model_leaves_earlier_orders_unscored(feed):
@@ -111,7 +126,7 @@ def test_gaps_in_the_feed(feed):
     feed.query("DELETE FROM credits; DELETE FROM sink_revisions")
     feed.query("UPDATE sink_offsets SET last_timestamp = 1")
     feed.publish([order("b", revision=0)]).sink()
-    assert feed.query("SELECT * FROM sink_revisions") == [{"journey_id": "b", "revision": 1}]
+    assert feed.query("SELECT revision FROM sink_revisions") == [{"revision": 1}]
 
     with pytest.raises(TouchlineError, match="schema 2; upgrade"):
         feed.publish([order("c", schema=2, touches=None)]).sink()
