@@ -22,6 +22,7 @@ class SharedOrders:
 
     def __init__(self, parts: Iterable[tuple[str, str]], settings: Settings) -> None:
         self._timeout, self._decoder = settings.timeout, featureless(settings)
+        self._default = settings.conversion
         first, self._orders_of = dict[str, str](), defaultdict[str, set[str]](set)
         for order_id, user in parts:
             if first.setdefault(order_id, user) != user:
@@ -62,7 +63,10 @@ class SharedOrders:
             fields = identified(rows[at], self._decoder)
             fields.user_id, fields.order_id = users[at], order_id.rpartition(OF_NAME)[2]
             if event.kind == REFUND:
-                fields.conversion_id, fields.conversion_name = copy.id, copy.refers_to or None
+                fields.conversion_id, fields.conversion_name = (
+                    copy.id,
+                    copy.refers_to or self._default,
+                )
             else:
                 fields.event_id, fields.timestamp = copy.id, format_time(copy.time)
                 if Value.of(event) != first_value(claims.values()):

@@ -180,7 +180,7 @@ class Decoder:
     def _check_other(self, fields: Fields, user_id: str, event: Event) -> str:
         if event.kind == CONVERSION:
             event.amount = self._money(fields.value or 0, "value", fields.currency)
-            event.refers_to = self._other_name(checked_name(fields.conversion_name) or PURCHASE)
+            event.refers_to = self._other_name(fields)
             event.order_id = _order_id(fields, event.refers_to)
         elif event.kind == SPEND:
             event.channel, event.campaign = self._names(fields.channel, fields.campaign)
@@ -192,8 +192,7 @@ class Decoder:
         elif event.kind == IDENTIFY:
             event.refers_to = needed_text(fields.anonymous_id, "anonymous_id")
         elif event.kind == REFUND:
-            name = self._other_name(checked_name(fields.conversion_name))
-            event.order_id = _order_id(fields, name)
+            event.order_id = _order_id(fields, self._other_name(fields))
             event.refers_to = checked_text(fields.conversion_id, "conversion_id")
             if not (event.order_id or (user_id and event.refers_to)):
                 lacking = "user_id" if event.refers_to else "conversion_id"
@@ -217,7 +216,8 @@ class Decoder:
             raise unusable("exported_at", written, "write it as a timestamp is written")
         return Payer(platform.casefold(), account, exported_at or 0, report)
 
-    def _other_name(self, name: str) -> str:
+    def _other_name(self, fields: Fields) -> str:
+        name = checked_name(fields.conversion_name) or PURCHASE
         return "" if name == self._conversion else name
 
     def content_id(self, fields: Fields) -> str:

@@ -131,3 +131,11 @@ def test_a_user_with_too_many_events_under_two_names_loses_no_conversion(monkeyp
         conversion = event(f"o{n}", n / 10, conversion_name=NAMES[n % 2])
         driver.send(conversion, event(f"t{n}", n / 10 + 0.05, "tv"))
     assert driver.summary()["conversion_names"] == {"purchase": 15, "sign-up": 15}
+
+
+def test_a_purchase_keeps_its_refund_under_another_default_name():
+    refund = {"type": "refund", "timestamp": START + 9, "order_id": "7", "value": 2}
+    driver = Driver(conversion="sign-up").send(event("o", 0, order_id="7", value=9), refund)
+    assert (
+        driver.deliver().summary(conversion="purchase", default_conversion="sign-up")["value"] == 7
+    )
