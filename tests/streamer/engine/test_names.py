@@ -11,6 +11,8 @@ from tests.reference import Reference, rule_shares, value_of
 from tests.streamer.driver import Driver
 from tests.streamer.engine.test_faults import Schedule
 from tests.streamer.engine.test_promise import run_roughly
+from touchline.streamer.engine.engine import Engine
+from touchline.streamer.settings import Settings
 
 NAMES = ("purchase", "sign-up", "trial")
 
@@ -139,3 +141,15 @@ def test_a_purchase_keeps_its_refund_under_another_default_name():
     assert (
         driver.deliver().summary(conversion="purchase", default_conversion="sign-up")["value"] == 7
     )
+
+
+def test_an_observer_of_a_name_gets_each_journey_once_and_whole():
+    """For sign-ups, `a` and `b` are one journey. For purchases they are two, and `b` ends first."""
+    driver, lengths = Driver(), []
+    driver.engine = Engine(
+        Settings(), on_final=lambda each: lengths.extend(each.lengths), observed="sign-up"
+    )
+    driver.send(event("a", 0, "a"), event("o", 1), event("b", 2, "b"))
+    for day in (60, 500):
+        driver.send(event(f"p{day}", day, user="other")).settle(trusting=True)
+    assert lengths == [2]
