@@ -142,8 +142,6 @@ def replay(
     """Run the engine over events, as `touchline replay` does."""
     from touchline.offline.analysis.events import analyse
 
-    if "default_conversion" in settings:  # the setting's own name is taken by the argument
-        settings["conversion"] = settings.pop("default_conversion")
     bundle, chosen = _with_model(model, settings)
     days = _day(first_day, "first_day"), _day(last_day, "last_day")
     view = View.asked(*days, _listed(by), conversion, credit_day, compare, top)
@@ -200,6 +198,7 @@ def score(
     *,
     model: ModelBundle | str | Path | None = None,
     until: str | datetime | None = None,
+    conversion: str | None = None,
     **settings: object,
 ) -> Frame:
     """The table of credits, and a row for each touch of the journeys that did not convert."""
@@ -207,12 +206,14 @@ def score(
 
     bundle, chosen = _with_model(model, settings)
     with _opened(events, chosen, until) as source:
-        return _returned(touch_table(source, chosen, bundle), _has_pandas(events))
+        return _returned(touch_table(source, chosen, bundle, conversion), _has_pandas(events))
 
 
 def _with_model(
     model: ModelBundle | str | Path | None, settings: dict[str, object]
 ) -> tuple[ModelBundle | None, Settings]:
+    if "default_conversion" in settings:  # the setting's own name is taken by the argument
+        settings["conversion"] = settings.pop("default_conversion")
     chosen = checked_settings(settings)
     bundle = ModelBundle.load(model, chosen.device) if isinstance(model, str | Path) else model
     return bundle, chosen.keeping(bundle.features if bundle else ())

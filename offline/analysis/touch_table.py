@@ -15,11 +15,17 @@ from touchline.streamer.columnar.journeys import JourneyTable
 from touchline.streamer.engine.publishing import attributions
 from touchline.streamer.events.event import STATUSES
 from touchline.streamer.settings import Settings
+from touchline.streamer.totals.conversions import require_conversion
 from touchline.streamer.totals.credit_table import FEATURE, SHARE, TIME, Layout, credit_table
+from touchline.streamer.totals.view import View
 
 
-def touch_table(source: Source, settings: Settings, model: ModelBundle | None) -> pl.DataFrame:
+def touch_table(
+    source: Source, settings: Settings, model: ModelBundle | None, conversion: str | None
+) -> pl.DataFrame:
     """Only the rows of converted journeys have credits, each share under its model's own name."""
+    view = View(conversion=conversion).under(settings)
+    model = None if view.conversion else model  # it knows only the default name
     layout = Layout.of(model.models if model else (), settings.features)
     won, others = [credit_table([], layout)], []
     no_revisions = np.zeros(source.partitions, np.int64)
@@ -31,7 +37,9 @@ def touch_table(source: Source, settings: Settings, model: ModelBundle | None) -
         if len(rest := journeys.take(~journeys.converted & (journeys.lengths > 0))):
             others.append(_without_credit(rest, layout.features, model))
 
-    warn_of_rejects(replay(source, settings, model, on_journeys=add))
+    run = replay(source, settings, model, on_journeys=add, conversion=view.conversion)
+    warn_of_rejects(run)
+    require_conversion(run.totals, view)
     credited = pl.concat(won).with_columns(status=pl.lit("converted"), value="order_value")
     shares = {name: SHARE + name for name in layout.models}
     table = pl.concat([credited, *others], how="diagonal").with_columns(**shares)

@@ -124,10 +124,10 @@ def test_warnings_name_arguments(caplog):
     assert "otherwise, spend=[('CHANNEL', 'FILE')] renames it" in caplog.text
 
 
-def test_a_names_paths_stay_whole_while_the_replay_forgets():
-    """For sign-ups, `a` and `b` are one journey. For purchases they are two, and `b` goes first."""
-    own = [event("a", 0, "a"), event("o", 1, value=5), event("b", 2, "b")]
-    others = [event(f"s{n}", n / 20, user=f"u{n}", conversion_name="sign-up") for n in range(2400)]
-    events = pl.DataFrame(own + others, infer_schema_length=None)
-    paths = api.replay(events, conversion="sign-up").paths.filter(pl.col("total_null") > 0)
-    assert paths.select("path", "total_null").rows() == [("a > b", 1)]
+def test_score_chooses_a_name_and_lists_the_known_ones():
+    events = [event("a", 0, "tv"), event("o", 1), event("s", 2, conversion_name="sign-up")]
+    frame = pl.DataFrame(events, infer_schema_length=None)
+    rows = api.score(frame, conversion="Sign-Up").select("conversion_id", "channel", "linear")
+    assert rows.rows() == [("s", "tv", 1)]
+    with pytest.raises(UsageError, match="`conversion` may be purchase, sign-up"):
+        api.score(frame, conversion="signup")
