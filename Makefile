@@ -9,13 +9,16 @@ UV_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/touchline/uv
 # uv links torch's gigabytes from its cache, where pip would copy them into every checkout.
 UV := $(or $(shell command -v uv),$(UV_HOME)/bin/uv)
 
-.PHONY: demo test chaos lint bench services services-down install compiled
+.PHONY: demo test slow chaos lint bench services services-down install compiled
 
 demo: install
 	@$(BIN)/touchline demo $(ARGS)
 
 test: compiled
-	$(BIN)/pytest -n 2 --dist worksteal -m "not chaos" $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m "not chaos and not slow" $(ARGS)
+
+slow: compiled
+	$(BIN)/pytest -n 2 --dist worksteal -m "slow and not chaos" $(ARGS)
 
 # One at a time: these tests start servers of their own and depend on timeouts.
 chaos: compiled

@@ -28,7 +28,7 @@ from touchline.offline.tables.opening import open_file
 from touchline.offline.testing import replay_recording
 from touchline.streamer.kafka.admin import Admin
 
-pytestmark = pytest.mark.real_kafka
+pytestmark = [pytest.mark.real_kafka, pytest.mark.slow]
 chaos = pytest.mark.chaos
 FORMAT_1, RELEASE = CASES / "format_1", "3cb02df"
 

@@ -14,7 +14,7 @@ from tests.histories import event
 from tests.integration.live import COMMAND, Live
 from touchline.streamer.kafka.admin import Admin
 
-pytestmark = pytest.mark.real_kafka
+pytestmark = [pytest.mark.real_kafka, pytest.mark.slow]
 
 
 def wait_for(futures):

@@ -16,7 +16,7 @@ from tests.models.builders import tiny_bundle
 from tests.reference import DAY, Reference, standing
 from touchline.streamer.stores.connection import RedisConnection
 
-pytestmark = pytest.mark.real_kafka
+pytestmark = [pytest.mark.real_kafka, pytest.mark.slow]
 chaos = pytest.mark.chaos
 
 
@@ -30,8 +30,8 @@ chaos = pytest.mark.chaos
 )
 def test_crash_between_commit_steps(live, point):
     events = rough_history(1)
+    doomed = live.start(*faulty(point, 10, "kill", *COMMAND, "run")).wait_for_log("reading")
     with flowing(live, events, seconds=8):
-        doomed = live.start(*faulty(point, 10, "kill", *COMMAND, "run"))
         assert doomed.process.wait(60) == -signal.SIGKILL
         live.worker()
     live.check(events)
@@ -39,8 +39,9 @@ def test_crash_between_commit_steps(live, point):
 
 def test_commit_whose_answer_is_lost(live):
     events = rough_history(2)
+    worker = live.start(*faulty("committed", 10, "outage", *COMMAND, "run")).wait_for_log("reading")
     with flowing(live, events, seconds=8):
-        live.start(*faulty("committed", 10, "outage", *COMMAND, "run")).wait_for_log(INJECTED)
+        worker.wait_for_log(INJECTED)
     live.check(events)
 
 

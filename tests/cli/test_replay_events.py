@@ -48,6 +48,7 @@ def test_a_history_in_any_order_equals_a_plain_recomputation(touchline, seed):
 
 @pytest.mark.parametrize("any_cohorts", [40], indirect=True)
 @pytest.mark.parametrize("erases", [False, True])
+@pytest.mark.slow
 def test_several_processes_write_the_same_files(touchline, monkeypatch, erases):
     events = with_logins_and_refunds(history(1, 60), 1)
     events += [{"type": "erase", "user_id": events[0]["user_id"], "timestamp": START}] * erases

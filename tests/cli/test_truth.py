@@ -16,6 +16,8 @@ from touchline.offline.simulation import simulate
 from touchline.offline.training.dataset import assemble
 from touchline.streamer.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 
 def fitted(world, users):
     simulation = simulate(world, users=users, seed=7)

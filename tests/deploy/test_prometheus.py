@@ -23,6 +23,8 @@ from touchline.streamer.monitoring.business import set_window
 from touchline.streamer.monitoring.metrics import BusinessMetrics
 from touchline.streamer.namespace.registry import Registry
 
+pytestmark = pytest.mark.slow
+
 CONFIG = ROOT / "deploy/prometheus"
 RULES = yaml.safe_load((CONFIG / "alerts.yml").read_text())["groups"][0]["rules"]
 DASHBOARDS = {

@@ -81,6 +81,7 @@ def test_what_a_model_with_a_baseline_leaves_goes_to_the_baseline(site):
 
 
 @pytest.mark.real_kafka
+@pytest.mark.slow
 def test_it_runs_in_a_worker(site, live):
     share = train()
     live.run("model", "push", "model")

@@ -126,6 +126,7 @@ def test_lag_counts_unread_records_and_send_keeps_pace(live):
     assert json.loads(live.run("status", "--json").stdout)["lag"] == 2
 
 
+@pytest.mark.slow
 def test_model_that_needs_other_features_is_refused(live):
     tiny_bundle(features=("device",)).save("model")
     live.run("model", "push", "model")

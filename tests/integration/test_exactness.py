@@ -15,7 +15,7 @@ from tests.streamer.formats.test_replay import outcome
 from touchline.streamer.engine.limits import MAX_USER_EVENTS
 from touchline.streamer.kafka.admin import Admin
 
-pytestmark = pytest.mark.real_kafka
+pytestmark = [pytest.mark.real_kafka, pytest.mark.slow]
 
 
 @pytest.mark.parametrize("partitioner", ["consistent_random", None])

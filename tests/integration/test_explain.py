@@ -29,6 +29,7 @@ def test_live_journeys_are_those_of_the_files_until_the_user_is_erased(live):
     assert (user["journeys"], user["events"], user["erasure"]["complete"]) == ([], [], True)
 
 
+@pytest.mark.slow
 def test_rescoring_gives_what_the_model_would_have_given_from_the_start(live):
     path = write_events("events.jsonl", events := history(5, users=60))
     (model := tiny_bundle()).save("model")

@@ -12,7 +12,7 @@ from touchline.offline.testing import replay_recording
 from touchline.streamer.events.erased import user_tombstone
 from touchline.streamer.events.user_ids import key_of
 
-pytestmark = pytest.mark.real_kafka
+pytestmark = [pytest.mark.real_kafka, pytest.mark.slow]
 USER, DEVICES = "ana@example.com", [f"cookie-number-{number}" for number in range(4)]
 
 

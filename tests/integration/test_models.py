@@ -17,7 +17,7 @@ from touchline.streamer.namespace import registry as registry_module
 from touchline.streamer.namespace.registry import Registry
 from touchline.streamer.settings import Settings
 
-pytestmark = pytest.mark.real_kafka
+pytestmark = [pytest.mark.real_kafka, pytest.mark.slow]
 _users = count()
 
 

@@ -15,6 +15,8 @@ from touchline.models.incremental.evidence import Experiment, KindRule
 from touchline.models.incremental.model import Incremental
 from touchline.models.journeys import DAY
 
+pytestmark = pytest.mark.slow
+
 FIRST_DAY = int(datetime(2026, 1, 1, tzinfo=UTC).timestamp()) // 86_400
 IS_SPEND = pl.col("type") == "spend"
 

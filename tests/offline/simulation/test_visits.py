@@ -15,6 +15,8 @@ from touchline.offline.simulation.visits.run import run_visits
 from touchline.streamer.events.decoding import Decoder
 from touchline.streamer.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 WITH_SPEND = [name for name in WORLDS if name not in IMPRESSION_WORLDS]
 DAY = pl.col("timestamp").dt.date()
 world = cache(simulate)

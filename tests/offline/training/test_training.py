@@ -16,6 +16,7 @@ from touchline.streamer.settings import Settings
 OLD_AND_NEW = [event("a", 0, "tv"), event("b", 20, "tv")]
 
 
+@pytest.mark.slow
 def test_darnn_learns_nothing_from_the_reserved_users():
     journeys = random_journeys(400)
     flipped = replace(journeys, converted=journeys.converted ^ training.is_reserved(journeys))
