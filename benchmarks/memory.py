@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from benchmarks.bench import Bench
 from benchmarks.deployment import Deployment, deployed
 from benchmarks.harness import Figures, report
-from benchmarks.traffic import FEATURES, Part, shop, split
+from benchmarks.traffic import FEATURES, Part, shop, split, with_three_names
 from touchline.streamer.columnar.users import START, STOP
 from touchline.streamer.engine.engine import Engine
 from touchline.streamer.settings import Settings
@@ -18,9 +18,11 @@ DAYS = (45, 60, 75, 90)
 
 def run(bench: Bench) -> None:
     with bench.folder() as folder:
-        parts = split(shop(bench.scaled(USERS), DAYS[-1]), folder, *DAYS[:-1])
+        parts = split(simulation := shop(bench.scaled(USERS), DAYS[-1]), folder, *DAYS[:-1])
         for title, features in {"no features": {}, "two features": FEATURES}.items():
             report([_measure(bench, parts, features) for _ in range(bench.runs)], title)
+        parts = split(with_three_names(simulation), folder, *DAYS[:-1])
+        report([_measure(bench, parts, {}) for _ in range(bench.runs)], "three kinds of conversion")
 
 
 def _measure(bench: Bench, parts: list[Part], features: Mapping[str, str]) -> Figures:

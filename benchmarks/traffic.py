@@ -59,6 +59,24 @@ def with_logins(simulation: Simulation) -> Simulation:
     return replace(simulation, events=both.sort("timestamp", maintain_order=True))
 
 
+def with_three_names(simulation: Simulation) -> Simulation:
+    """Beside the purchases come as many sign-ups and as many trials, each a minute after a touch."""
+    events, more = simulation.events, []
+    touches, count = events.filter(~IS_CONVERSION), events.filter(IS_CONVERSION).height
+    for seed, name in enumerate(("sign-up", "trial")):
+        more.append(
+            touches.sample(count, seed=seed).select(
+                "user_id",
+                pl.col("timestamp") + pl.duration(minutes=1),
+                type=pl.lit("conversion"),
+                conversion_name=pl.lit(name),
+                event_id=str(seed) * 8 + pl.col("event_id").str.slice(8),
+            )
+        )
+    both = pl.concat([events, *more], how="diagonal_relaxed")
+    return replace(simulation, events=both.sort("timestamp", maintain_order=True))
+
+
 @dataclass(frozen=True)
 class Tally:
     events: int = 0
@@ -66,7 +84,7 @@ class Tally:
     value: float = 0.0
 
     def plus(self, events: pl.DataFrame) -> Tally:
-        orders = events.filter(IS_CONVERSION)["value"]
+        orders = events.filter(IS_CONVERSION)["value"].drop_nulls()  # only purchases have one
         value = self.value + float(orders.sum())
         return Tally(self.events + len(events), self.conversions + len(orders), value)
 

@@ -16,7 +16,7 @@ from benchmarks.deployment import WITH_STOPWATCH, deployed
 from benchmarks.harness import Figures, report, require, touchline
 from benchmarks.processes import Meter, Running, paused, throughput
 from benchmarks.stopwatch import PREFIX
-from benchmarks.traffic import FEATURES, WARM_UP_DAYS, Part, split, with_logins
+from benchmarks.traffic import FEATURES, WARM_UP_DAYS, Part, split, with_logins, with_three_names
 from touchline.models.catalog import LEARNED_MODELS
 from touchline.streamer.totals.summary import Summary
 
@@ -30,7 +30,10 @@ def run(bench: Bench) -> None:
             bench.shop[0].simulation, events=pl.concat(part.events for part in bench.shop)
         )
         logging_in = split(with_logins(whole), folder, WARM_UP_DAYS)
+        (folder / "named").mkdir()
+        named = split(with_three_names(whole), folder / "named", WARM_UP_DAYS)
         cases = {
+            "three kinds of conversion": (named, True),
             "a third of the users log in": (logging_in, True),
             "unkeyed producers": (bench.shop, False),
         }
