@@ -20,8 +20,8 @@ def return_section(ranking: Ranking) -> Iterator[Section]:
     if ranking.has_value:
         yield Section(
             "Return by channel",
-            f"{model} Sales for each {ranking.money.one} spent: a channel pays back past the "
-            f"dashed line. {break_even(ranking)}{_whiskers(ranking)}",
+            f"{model} Sales for each {ranking.money.one} spent, or ROAS. A channel pays back "
+            f"past the dashed line. {break_even(ranking)}{_whiskers(ranking)}",
             [_bars(ranking, ranking.top_paid, "roas")],
         )
     else:
