@@ -60,7 +60,7 @@ def with_logins(simulation: Simulation) -> Simulation:
 
 
 def with_three_names(simulation: Simulation) -> Simulation:
-    """Beside the purchases come as many sign-ups and as many trials, each a minute after a touch."""
+    """Beside the purchases come as many sign-ups and trials, each a minute after a touch."""
     events, more = simulation.events, []
     touches, count = events.filter(~IS_CONVERSION), events.filter(IS_CONVERSION).height
     for seed, name in enumerate(("sign-up", "trial")):
