@@ -48,10 +48,7 @@ class Converter:
             if is_row or self._is_described:
                 events = self._described(record, is_row)
             else:
-                try:
-                    events = self._convert(record, self._builder)
-                except Rejected as problem:
-                    events = self._read_again(record, problem)
+                events = self._read(record)
                 if self._traits:
                     self._add_traits(events, record)
         except Rejected:
@@ -76,13 +73,7 @@ class Converter:
         if not description.keeps(row):
             self._builder.event_name = NOT_KEPT
             return []
-        if is_row or description.changes_rows:
-            events = self._read_row(row)
-        else:
-            try:
-                events = self._convert(record, self._builder)
-            except Rejected as problem:
-                events = self._read_again(record, problem)
+        events = self._read_row(row) if is_row or description.changes_rows else self._read(record)
         if self._traits:
             self._add_traits(events, record)
         return list(map(description.with_constants, events))
@@ -91,6 +82,12 @@ class Converter:
         """Few records give a touch, so only those are read again."""
         for touch in (event for event in events if event.type in TOUCHES):
             add_traits(touch, self._description.nested(self._row(record)), self._traits)
+
+    def _read(self, record: bytes) -> list[Fields]:
+        try:
+            return self._convert(record, self._builder)
+        except Rejected as problem:
+            return self._read_again(record, problem)
 
     def _read_again(self, record: bytes, problem: Rejected) -> list[Fields]:
         """A record that is refused may be a batch, or a warehouse's row with other names."""
