@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from touchline.models.catalog import in_order, most_trusted
-from touchline.models.incremental.effects import Effects
 from touchline.models.rules import RULE_MODELS
 from touchline.offline.report import terms
 from touchline.offline.report.levels import ACTIVITY, CREDIT, RECENT, grains_of, level
+from touchline.offline.report.lines import NO_LINE, estimated, line_activity, with_lines
 from touchline.offline.report.ranking import Ranking
 from touchline.offline.report.summaries import groups, packed_summary, summaries
 from touchline.streamer.events.event import NOT_CHANNELS
@@ -50,8 +50,10 @@ def by_day(findings: Findings, ranking: Ranking, daily: pl.DataFrame) -> About |
     daily = daily.with_columns(pl.col("day").cast(pl.Int32))
     daily = daily.filter(pl.col("day").is_between(days[0], days[-1]))
     daily = daily.with_columns(pl.col("channel").replace(grouped))
-    activity = daily.filter(model=RULE_MODELS[0]).with_columns(missing=0.0)
-    activity = activity.select("day", "channel", "campaign", *ACTIVITY)
+    activity = daily.filter(model=RULE_MODELS[0]).with_columns(
+        missing=0.0, block=pl.lit("activity")
+    )
+    activity = activity.select("block", "day", "channel", "campaign", *ACTIVITY)
 
     own, suffix = view.conversion or default, "_on_touch_day" * view.on_touch_day
     names = list(dict.fromkeys([default, own, *daily["conversion_name"].unique().sort()]))
@@ -69,10 +71,13 @@ def by_day(findings: Findings, ranking: Ranking, daily: pl.DataFrame) -> About |
     grains = grains_of(days, is_dated=not findings.has_undated_spend)
     assert findings.totals
     unseen = Unseen.within(findings.totals.select(), findings.effects, days)
-    with_missing = pl.concat([activity, _missing_spend(unseen)], how="diagonal_relaxed")
-    if not (channels := level(with_missing, credit, ["channel"], grains, ROOM // 2)):
+    whole, credited = (each.with_columns(line=NO_LINE) for each in (activity, credit))
+    whole = pl.concat([whole, line_activity(unseen)], how="diagonal_relaxed")
+    if not (channels := level(whole, credited, ["channel", "line"], grains, ROOM // 2)):
         return None
-    campaigns = level(activity, credit, ["channel", "campaign"], grains, ROOM - channels["size"])
+    activity, credit = (with_lines(each, unseen) for each in (activity, credit))
+    by = ["channel", "campaign", "line"]
+    campaigns = level(activity, credit, by, grains, ROOM - channels["size"])
     conversions = [_conversion(name, daily, ranking) for name in names]
     models = in_order({*ranking.models, *(m for each in conversions for m in each["models"])})
     return {
@@ -82,7 +87,7 @@ def by_day(findings: Findings, ranking: Ranking, daily: pl.DataFrame) -> About |
         "conversions": conversions,
         "conversion": names.index(own),
         "summaries": summaries(findings, ranking, names, own_days, days),
-        "estimated": _estimated(unseen.effects) if unseen else [],
+        "estimated": estimated(unseen),
         "mostUnscored": MOST_UNSCORED,
         "meanings": {model: terms.meaning(model) for model in models},
         "channels": sorted(set(daily["channel"].unique()) - {*NOT_CHANNELS}),
@@ -103,21 +108,3 @@ def _conversion(name: str, daily: pl.DataFrame, ranking: Ranking) -> dict[str, A
         "fallback": most_trusted([model for model in models if model not in ranking.partial]),
         "isValued": any(has_value(*each) for each in sums.drop("model").rows()),
     }
-
-
-def _estimated(effects: Effects) -> list[str]:
-    """The channels to which `incremental` gives a return even with no touch or credit."""
-    return [name for name, own in effects.lines.of_channel.items() if effects.ads_among(own)]
-
-
-def _missing_spend(unseen: Unseen | None) -> pl.DataFrame:
-    """The spend that `incremental` recalls from its training, on days when the data lacks it."""
-    rows = []
-    if unseen:
-        lines = unseen.effects.lines
-        missing = unseen.daily.spend - lines.daily(unseen.activity, unseen.days).spend
-        for channel, places in lines.of_channel.items():
-            costs = zip(unseen.days, missing[places].sum(axis=0).tolist(), strict=True)
-            rows += [(day, channel, cost) for day, cost in costs if cost]
-    schema = {"day": pl.Int32, "channel": pl.String, "missing": pl.Float64}
-    return pl.DataFrame(rows, schema, orient="row")

@@ -21,7 +21,7 @@ Grains = dict[str, list[int]]  # the days on which periods start, and the day af
 def level(
     activity: pl.DataFrame, credit: pl.DataFrame, by: Sequence[str], grains: Grains, room: int
 ) -> Level | None:
-    """Both tables have `day` and `by`, and `credit` has `block`. None if nothing fits.
+    """Both tables have `block`, `day` and `by`. None if nothing fits.
 
     A block has a row for each key and period, with those two and then the figures in millionths.
     """
@@ -29,7 +29,7 @@ def level(
     keys = keys.sort(by).with_row_index("key")
     names = packed_json(keys.select(by).rows())
     tables = [
-        (activity.with_columns(block=pl.lit("activity")).join(keys, on=by), ACTIVITY),
+        (activity.join(keys, on=by), ACTIVITY),
         (credit.join(keys, on=by), CREDIT),
     ]
     for grain, edges in grains.items():

@@ -5,6 +5,7 @@ import { unpackColumns, unpackJson } from "./blocks.js";
 
 const MILLIONTHS = 1e6;
 const MOST_MISSING = 0.1;
+const NO_LINE = -1; // see lines.py
 export const blank = () => ({
   touches: 0,
   spend: 0,
@@ -20,7 +21,7 @@ export function holds(level, { first, last }) {
 }
 
 /** Sums by `placeOf(names, day)`, which gives undefined for what is to be left out. */
-export async function summed(level, choice, placeOf) {
+export async function summed(level, choice, placeOf, activity = "activity") {
   const names = await unpackJson(level.keys), sums = new Map();
   async function add(block, width, take) {
     if (!level.blocks[block]) return;
@@ -35,7 +36,7 @@ export async function summed(level, choice, placeOf) {
       take(sum, figures, at);
     }
   }
-  await add("activity", 5, (sum, [touches, spend, missing], at) => {
+  await add(activity, 5, (sum, [touches, spend, missing], at) => {
     sum.touches += touches[at];
     sum.spend += spend[at];
     sum.missing += missing[at];
@@ -73,17 +74,28 @@ export function total(rows) {
   return { ...all, roas, cpa };
 }
 
-/** The channels whose spend is missing from too many of the chosen days. */
-async function lackingSpend(level, choice, channels) {
-  const byDay = await summed(level, choice, (_, day) => day);
+/** The channels, or else the lines, whose spend is missing from too many of the chosen days. */
+async function lackingSpend(level, { first, last }, byLine) {
+  const sumLines = (placeOf) => summed(level, { first, last }, placeOf, "lines");
+  const byDay = await sumLines((_, day) => day);
   const spent = [...byDay.keys()].filter((day) => byDay.get(day).spend).sort((a, b) => a - b);
   const step = Math.max(...spent.slice(1).map((day, at) => day - spent[at]));
   const isBeyond = (day) =>
     spent.length > 1 && (day < spent[0] - step || day > spent.at(-1) + step);
-  const beyond = await summed(level, choice, ([name], day) => (isBeyond(day) ? name : undefined));
-  return [...channels].filter(([name, { touches, spend, missing }]) =>
+  const owner = ([name, line]) => (line === NO_LINE ? undefined : byLine ? line : name);
+  const beyond = await sumLines((key, day) => (isBeyond(day) ? owner(key) : undefined));
+  return [...await sumLines(owner)].filter(([name, { touches, spend, missing }]) =>
     missing > MOST_MISSING * (spend + missing) || beyond.get(name)?.touches > MOST_MISSING * touches
   ).map(([name]) => name);
+}
+
+/** The rows that `incremental` estimates, each with whether its spend is missing. */
+async function estimatedRows({ levels, estimated }, choice, channel) {
+  const lacking = new Set(await lackingSpend(levels.channel, choice, Boolean(channel)));
+  if (!channel) return new Map(estimated.map((name) => [name, lacking.has(name)]));
+  const ads = (await unpackJson(levels.campaign.keys))
+    .filter(([name, , line]) => name === channel && line !== NO_LINE);
+  return new Map(ads.map(([, campaign, line]) => [campaign, lacking.has(line)]));
 }
 
 /** A row for each channel, or for each campaign of the chosen one. */
@@ -93,10 +105,7 @@ export async function summedRows(about, choice, channel = "") {
   const all = channels.values().reduce((sum, each) => sum + each.conversions, 0);
   const isPartial = channels.get("(unscored)")?.conversions > about.mostUnscored * all;
   const isCausal = choice.model === "incremental" && about.estimated.length > 0;
-  const estimated = new Set(isCausal ? about.estimated : []);
-  const lacking = new Set(
-    isCausal ? await lackingSpend(about.levels.channel, choice, channels) : [],
-  );
+  const estimated = isCausal ? await estimatedRows(about, choice, channel) : new Map();
   const level = about.levels[channel ? "campaign" : "channel"];
   const placeOf = ([name, campaign]) => (!channel ? name : name === channel ? campaign : undefined);
   const wholes = channel ? await summed(level, everyone, placeOf) : channels;
@@ -104,12 +113,12 @@ export async function summedRows(about, choice, channel = "") {
 
   function doubt(name, sum) {
     if (isPartial) return "the model was not yet active";
-    if (estimated.has(name)) return lacking.has(name) && "spend is missing on some days";
+    if (estimated.has(name)) return estimated.get(name) && "spend is missing on some days";
     if (sum.conversions) return false;
     return isCausal ? "not estimated" : !sum.touches && "no touches";
   }
   return [...sums].map(([name, sum]) => {
-    const why = sum.spend && doubt(channel || name, wholes.get(name));
+    const why = sum.spend && doubt(name, wholes.get(name));
     return { name, ...withRatios(sum, !why), verdict: why ? `○ cannot be judged: ${why}` : null };
   }).filter((row) => row.touches || row.spend || row.conversions || row.value);
 }

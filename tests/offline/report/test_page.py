@@ -217,6 +217,25 @@ def test_each_control_gives_what_replay_gives(touchline, opened, shop):
     assert report.page.inner_text("#notes") == "There is no data in these days."
 
 
+def test_a_campaign_is_judged_by_its_own_missing_spend(touchline, opened, shop):
+    events = pl.read_parquet(shop / "whole.parquet")
+    day, is_spend = pl.col("timestamp").dt.date(), pl.col("type") == "spend"
+    is_social = is_spend & (pl.col("channel") == "Paid Social")
+    # For a week only one campaign is on, and that week's spend is then lost.
+    is_gap = is_social & day.is_between(pl.date(2026, 3, 8), pl.date(2026, 3, 14))
+    first = events.filter(is_social)["campaign"].min()
+    events.remove(is_gap & (pl.col("campaign") != first)).write_parquet("trained.parquet")
+    events.remove(is_gap).write_parquet("e.parquet")
+    api.train("trained.parquet").save("model")
+    api.replay("e.parquet", model="model").save("out")
+    flags = "--model", "model", "--from", "2026-03-02", "--to", "2026-03-20", "--by", "campaign"
+    social = touchline("replay", "e.parquet", *flags, "--json").json()["channels"]["Paid Social"]
+    paid = [row["models"]["incremental"] for row in social["campaigns"].values() if row["spend"]]
+    assert {each["roas"] is None for each in paid} == {True, False}
+    rows = opened("out").choose(from_="2026-03-02", to="2026-03-20", channel="Paid Social")
+    assert_equal(rows, social["campaigns"], "incremental")
+
+
 def test_the_keyboard_sorts_and_opens_a_channel(opened, shop):
     report = opened(shop / "out")
     page = report.page
