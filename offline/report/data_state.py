@@ -22,10 +22,11 @@ _SHARES = {
 _WHOLE = {
     *_SHARES,
     *("spend_of_unseen_campaigns", "visits_of_unknown_campaigns"),
-    *("channels_of_conversions", "missing_days", "values_differ"),
+    *("channels_of_conversions", "missing_days"),
 }
-# and these without the examples after their last colon. Any other is only counted.
-_WITH_EXAMPLES = {"orders_in_one_source": 1, "skipped_orders": 2}  # the parts that come before
+# and these without the examples after their last colon, by the number of parts that come before.
+# Any other is only counted.
+_WITH_EXAMPLES = {"orders_in_one_source": 1, "values_differ": 1, "skipped_orders": 2}
 _MOST_FINDINGS = 6
 
 
