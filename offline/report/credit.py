@@ -31,10 +31,14 @@ def return_section(ranking: Ranking) -> Iterator[Section]:
 
 def credit_sections(ranking: Ranking) -> Iterator[Section]:
     if ranking.credited.get(ranking.lead):
+        counted = (
+            "Only the conversions that a channel caused are counted."
+            if ranking.is_causal
+            else "Channels that touched the same conversion split it."
+        )
         yield Section(
             "Conversions by channel",
-            f"Under the {spoken(ranking.lead)} model. Channels that touched the same conversion "
-            f"split it.{_whiskers(ranking)}",
+            f"Under the {spoken(ranking.lead)} model. {counted}{_whiskers(ranking)}",
             [_bars(ranking, ranking.top, "conversions")],
         )
     if len(models := [model for model in ranking.models if ranking.credited[model]]) > 1:

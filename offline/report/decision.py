@@ -134,7 +134,7 @@ def _by_return(ranking: Ranking) -> Section:
         tiles.append(Tile("Highest return", ranking.short(best.name), returned))
     if losers:
         worst, lost = losers[0], -sum(map(ranking.profit, losers))
-        headline = f"Cut {ranking.quoted(worst.name)} first: {_loss(ranking, worst)}"
+        headline = _cut(ranking, worst)
         cut = MAX_CHANGE * sum(each.spend for each in losers)
         whose = f"the spend of {plural(len(losers), 'channel')} below break-even"
         saving = "if sales fall in step with spend; no forecast"
@@ -149,11 +149,15 @@ def _by_return(ranking: Ranking) -> Section:
     return Section(headline, words, sides, tiles=tiles)
 
 
-def _loss(ranking: Ranking, channel: Channel) -> str:
-    if not ranking.figure(channel, "cpa"):
-        return f"it spent {ranking.money(channel.spend)} for no conversion"
+def _cut(ranking: Ranking, channel: Channel) -> str:
+    """Credit for touches can make the best channel look the worst, so it only earns a test."""
+    name = ranking.quoted(channel.name)
+    advice = f"Cut {name} first" if ranking.is_causal else f"Test a cut in {name}"
     lost, spent = map(ranking.money, (-ranking.profit(channel), channel.spend))
-    return f"it lost {lost} of the {spent} it spent"
+    if not ranking.figure(channel, "cpa"):
+        return f"{advice}: it spent {spent} for no conversion"
+    loses = "lost" if ranking.is_causal else "seems to lose"
+    return f"{advice}: it {loses} {lost} of the {spent} it spent"
 
 
 def _profits(ranking: Ranking, title: str, channels: Sequence[Channel], tone: str) -> Bars:
@@ -189,7 +193,7 @@ def _by_cost(ranking: Ranking) -> Section:
         )
     ]
     if wasted:
-        headline = f"Cut {ranking.quoted(wasted[0].name)} first: {_loss(ranking, wasted[0])}"
+        headline = _cut(ranking, wasted[0])
         names = listed([ranking.quoted(each.name) for each in wasted])
         spent = money(sum(each.spend for each in wasted))
         tiles.insert(0, Tile("Spent for no conversion", spent, f"in {names}"))

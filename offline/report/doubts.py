@@ -106,6 +106,10 @@ def _sureness(ranking: Ranking, plan: Plan | None, days: int) -> Iterator[str]:
         "whether or not they caused it. Only the incremental model measures cause"
         + ("." if ranking.partial else ", and it is not in these results.")
     )
+    yield (
+        "Ads that are seen more than clicked, such as social and video, tend to get too little "
+        "credit. Brand search and retargeting tend to get too much."
+    )
     if ranking.partial:
         yield (
             f"{percent(ranking.share_of(UNSCORED, ranking.partial[-1]))} of conversions came "
@@ -152,6 +156,8 @@ def _unjudged(ranking: Ranking) -> Iterator[str]:
 def _next_test(ranking: Ranking) -> Iterator[str]:
     if (test := ranking.next_test) and ranking.is_causal:
         name, why = test["channel"], "the doubt about it costs the most"
+    elif losers := ranking.standing_as("loses") * (not ranking.is_causal):
+        name, why = losers[0].name, "it may bring buyers whom no touch shows"
     elif seen := [each for each in ranking.paid if each.touches] * (not ranking.is_causal):
         name = max(seen, key=lambda each: round(ranking.figure(each, "conversions"))).name
         why = "of the paid channels it has the most credit to prove"

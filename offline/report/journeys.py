@@ -68,7 +68,7 @@ def time_to_convert(days: Floats) -> Section:
     return Section(
         "Time to convert",
         f"From a journey's first touch to its conversion. Half take up to {_duration(median)}, and "
-        f"nine in ten up to {_duration(most)}: wait that long before you judge a new campaign.",
+        f"nine in ten up to {_duration(most)}: wait at least that long to judge a new campaign.",
         [Bars(bars)],
     )
 

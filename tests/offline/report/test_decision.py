@@ -60,14 +60,16 @@ def show(summary):
 def test_the_largest_loss_comes_first(case):
     Path("touchline.toml").write_text('currency = "EUR"')
     case("losers")
-    assert headline() == "Cut “podcast” first: it lost €990 of the €1,000 it spent"
+    assert headline() == "Test a cut in “podcast”: it seems to lose €990 of the €1,000 it spent"
+    assert "too little credit" in section("How sure is this?")
+    assert "holdout of “podcast”" in section("What to test next")
     losses = "podcast −€990", "affiliate −€700", "display", "video", "social", "email −€100"
     assert in_order(words(end="</header>"), "amounts in EUR", "€1,800", "€807", *losses)
 
 
 def test_small_losers_are_named_and_long_names_differ(case):
     case("long")
-    assert headline() == f"Cut “{REGION(13)}” first: it spent $1,740 for no conversion"
+    assert headline() == f"Test a cut in “{REGION(13)}”: it spent $1,740 for no conversion"
     assert f"{REGION(12)} −$1,710" in words(end="</header>")
     assert all(REGION(f"{n:02}") in section("Return by channel") for n in range(14))
 
@@ -81,7 +83,7 @@ def test_thin_evidence_never_leads(case):
 
 def test_spend_for_no_conversion_is_named_first(case):
     case("cpa")
-    assert headline() == "Cut “display” first: it spent $5,000 for no conversion"
+    assert headline() == "Test a cut in “display”: it spent $5,000 for no conversion"
 
 
 @pytest.mark.parametrize("paths", ["tiny", "cpa"])
@@ -170,6 +172,15 @@ def test_findings_are_shown_without_ids_or_folders(touchline):
     state = section("The state of the data")
     assert "are in site.jsonl but not in shop.jsonl. They" in state and "1 of the input" in state
     assert not re.search(r"\bid-(of|folder|bad|\d)", Path("out/report.html").read_text("utf-8"))
+
+
+def test_an_order_with_two_values_is_counted_and_not_named(touchline):
+    orders = [event(f"o{n}", 1, order_id="id-1", value=5 + n) for n in range(2)]
+    write_events(Path("shop.jsonl"), orders)
+    assert "two values: 'id-1'" in touchline("check", "shop.jsonl").out
+    assert touchline("replay", "shop.jsonl", "--out", "out").code == 0
+    assert "orders two values. Only one counts" in section("The state of the data")
+    assert "id-1" not in Path("out/report.html").read_text("utf-8")
 
 
 def test_a_higher_order_is_drawn_as_the_first_and_equal_paths_are_one():

@@ -208,10 +208,12 @@ def test_each_control_gives_what_replay_gives(touchline, opened, shop):
     assert f"13 Apr to 19 Apr 2026: ${week['spend']:.2f}" in report.page.inner_text("#reading")
 
     # Where spend is missing, there is no return to flatter a channel.
-    late = replay("2026-06-20", "2026-06-29")["channels"]
+    late = replay("2026-06-20", "2026-06-29", "--by", "campaign")["channels"]
     assert "missing_spend" in late["TV"]["models"]["incremental"]
     choice = {"channel": "", "conversion": "purchase", "model": "incremental"}
     assert_equal(report.choose(to="2026-06-29", from_="2026-06-20", **choice), late, "incremental")
+    for name in ("TV", "Paid Social"):
+        assert_equal(report.choose(channel=name), late[name]["campaigns"], "incremental")
     assert_fits(report.page)
     assert not report.choose(from_="2027-01-01")
     assert report.page.inner_text("#notes") == "There is no data in these days."
