@@ -13,7 +13,7 @@ from scripts.redis_server import RedisServer
 from scripts.server import HOST, free_port
 
 SCRAM_MECHANISMS = ("SCRAM-SHA-256", "SCRAM-SHA-512")
-SASL_MECHANISMS = ("PLAIN", *SCRAM_MECHANISMS, "OAUTHBEARER")  # the last takes unsigned tokens
+SASL_MECHANISMS = ("PLAIN", *SCRAM_MECHANISMS)  # with a password
 
 
 def issue_certificate(directory: Path) -> tuple[Path, Path]:
@@ -62,6 +62,7 @@ class SecureRedisServer(RedisServer):
 class SecureKafkaServer(KafkaServer):
     """`address` is a SASL_SSL listener that takes `user` and `password` by each mechanism.
 
+    It also takes unsigned tokens by OAUTHBEARER.
     `plaintext_address` is the same broker with no security, for a test's own checks.
     """
 
@@ -80,7 +81,7 @@ class SecureKafkaServer(KafkaServer):
         self.config = {
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": server_file,
-            "sasl.enabled.mechanisms": ",".join(SASL_MECHANISMS),
+            "sasl.enabled.mechanisms": ",".join([*SASL_MECHANISMS, "OAUTHBEARER"]),
             **self._login_modules(),
             **(config or {}),
         }
